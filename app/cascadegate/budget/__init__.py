@@ -1,0 +1,1 @@
+"""Bars from evidence, audits and drift: pure logic, with no I/O."""

@@ -1,0 +1,1 @@
+"""The embedded encoder as a classifier: zero-shot, and learning from labels."""
