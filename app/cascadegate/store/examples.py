@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import asdict
 from sqlalchemy import (
@@ -13,7 +13,6 @@ from sqlalchemy import (
     Connection,
     Double,
     Engine,
-    Index,
     LargeBinary,
     String,
     Table,
@@ -28,6 +27,8 @@ from cascadegate.learning.shelf import Example, Version
 from cascadegate.store.schema import metadata
 
 KEYS_PER_QUERY = 500
+ROWS_PER_READ = 128
+"""A driver builds a result's rows without releasing the GIL, so results are kept short."""
 
 learned_tasks = Table(
     "learned_tasks",
@@ -42,12 +43,10 @@ examples = Table(
     "examples",
     metadata,
     Column("key", String(128), primary_key=True),
-    Column("item", String(32), primary_key=True),
-    Column("revision", BigInteger, nullable=False),
-    Column("human", Boolean, nullable=False),
+    Column("human", Boolean, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
     Column("lesson", LargeBinary, nullable=False),
     Column("target", LargeBinary, nullable=False),
-    Index("ix_examples_key_revision", "key", "revision"),
 )
 
 
@@ -61,29 +60,35 @@ class Examples:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def add(self, key: str, examples: Sequence[Example], keep: int) -> None:
+    def add(self, key: str, batch: Sequence[Example], keep: int) -> None:
         try:
-            self._add(key, examples, keep)
+            self._add(key, batch, keep)
         except IntegrityError:
             # Another replica began the task at the same moment. Its row exists now.
-            self._add(key, examples, keep)
+            self._add(key, batch, keep)
+
+    def read(self, key: str) -> list[Example]:
+        with self._engine.connect() as connection:
+            return [*_read(connection, key, human=False), *_read(connection, key, human=True)]
 
     def versions(self, keys: Collection[str]) -> dict[str, Version]:
-        wanted, found = list(keys), {}
         with self._engine.connect() as connection:
-            for start in range(0, len(wanted), KEYS_PER_QUERY):
-                query = select(learned_tasks).where(learned_tasks.c.key.in_(wanted[start : start + KEYS_PER_QUERY]))
-                found |= {row.key: Version(row.epoch, row.revision) for row in connection.execute(query)}
-        return found
+            return {
+                row.key: Version(row.epoch, row.revision)
+                for some in _chunks(keys)
+                for row in connection.execute(select(learned_tasks).where(learned_tasks.c.key.in_(some)))
+            }
 
-    def read(self, key: str, after: int, until: int) -> list[Example]:
-        query = (
-            select(examples.c.item, examples.c.lesson, examples.c.target, examples.c.human)
-            .where(examples.c.key == key, examples.c.revision > after, examples.c.revision <= until)
-            .order_by(examples.c.revision)
-        )
+    def established(self, revision: int, limit: int) -> set[str]:
+        query = select(learned_tasks.c.key).where(learned_tasks.c.revision >= revision)
         with self._engine.connect() as connection:
-            return [Example(*row) for row in connection.execute(query)]
+            return set(connection.scalars(query.order_by(learned_tasks.c.used_at.desc()).limit(limit)))
+
+    def touch(self, keys: Collection[str]) -> None:
+        # One row a transaction, so that two replicas can never hold each other's locks.
+        for key in keys:
+            with self._engine.begin() as connection:
+                connection.execute(update(learned_tasks).where(learned_tasks.c.key == key).values(used_at=time.time()))
 
     def keys(self) -> list[str]:
         with self._engine.connect() as connection:
@@ -99,26 +104,18 @@ class Examples:
 
     def _add(self, key: str, batch: Sequence[Example], keep: int) -> None:
         with self._engine.begin() as connection:
-            revision = _reserve(connection, key, len(batch)) - len(batch)
-            stored = (examples.c.key == key) & examples.c.item.in_([example.item for example in batch])
-            settled = set(connection.scalars(select(examples.c.item).where(stored, examples.c.human)))
-            rows = {}
-            for position, example in enumerate(batch, revision + 1):
-                if example.human or example.item not in settled:
-                    rows[example.item] = {"key": key, "revision": position, **asdict(example)}
-                if example.human:
-                    settled.add(example.item)
-            if rows:
-                connection.execute(delete(examples).where(examples.c.key == key, examples.c.item.in_(rows)))
-                connection.execute(insert(examples), list(rows.values()))
-            if revision + len(batch) > keep:
-                _trim(connection, key, keep)
+            last = _reserve(connection, key, len(batch))
+            numbered = enumerate(batch, last - len(batch) + 1)
+            connection.execute(insert(examples), [{"key": key, "revision": at, **asdict(one)} for at, one in numbered])
+            if last > keep:
+                for human in {example.human for example in batch}:
+                    _trim(connection, _owned_by(key, human), keep)
 
     def _remove(self, condition: ColumnElement[bool]) -> int:
         with self._engine.begin() as connection:
             keys = list(connection.scalars(delete(learned_tasks).where(condition).returning(learned_tasks.c.key)))
-            for start in range(0, len(keys), KEYS_PER_QUERY):
-                connection.execute(delete(examples).where(examples.c.key.in_(keys[start : start + KEYS_PER_QUERY])))
+            for some in _chunks(keys):
+                connection.execute(delete(examples).where(examples.c.key.in_(some)))
         return len(keys)
 
 
@@ -132,14 +129,31 @@ def _reserve(connection: Connection, key: str, count: int) -> int:
     )
     if revision is not None:
         return revision
-    connection.execute(
-        insert(learned_tasks).values(key=key, epoch=uuid.uuid4().hex, revision=count, used_at=time.time())
-    )
+    begin = insert(learned_tasks).values(key=key, epoch=uuid.uuid4().hex, revision=count, used_at=time.time())
+    connection.execute(begin)
     return count
 
 
-def _trim(connection: Connection, key: str, keep: int) -> None:
-    newest_first = select(examples.c.revision).where(examples.c.key == key).order_by(examples.c.revision.desc())
+def _read(connection: Connection, key: str, human: bool) -> Iterator[Example]:
+    columns = select(examples.c.revision, examples.c.lesson, examples.c.target)
+    page = columns.where(_owned_by(key, human)).order_by(examples.c.revision).limit(ROWS_PER_READ)
+    after = 0
+    while rows := connection.execute(page.where(examples.c.revision > after)).all():
+        yield from (Example(lesson, target, human) for _, lesson, target in rows)
+        after = rows[-1].revision
+
+
+def _trim(connection: Connection, owned: ColumnElement[bool], keep: int) -> None:
+    newest_first = select(examples.c.revision).where(owned).order_by(examples.c.revision.desc())
     surplus = connection.scalar(newest_first.offset(keep).limit(1))
     if surplus is not None:
-        connection.execute(delete(examples).where(examples.c.key == key, examples.c.revision <= surplus))
+        connection.execute(delete(examples).where(owned, examples.c.revision <= surplus))
+
+
+def _owned_by(key: str, human: bool) -> ColumnElement[bool]:
+    return (examples.c.key == key) & (examples.c.human == human)
+
+
+def _chunks(keys: Collection[str]) -> Iterator[list[str]]:
+    listed = list(keys)
+    return (listed[start : start + KEYS_PER_QUERY] for start in range(0, len(listed), KEYS_PER_QUERY))
