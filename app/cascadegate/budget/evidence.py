@@ -30,6 +30,12 @@ class Ticket(Struct, frozen=True, array_like=True):
     model: str
     accepted: bool
     audit_rate: float
+    stake: float = 0.0
+    """The least chance that any item had of being compared when this one was judged. It sizes the bets."""
+    epoch: int = 0
+    """How often the task had been reset. A ticket from another epoch earns nothing."""
+    fixed: bool = False
+    """A fixed bar gave the ruling, so the item is only measured."""
 
 
 class Observation(Struct, frozen=True, array_like=True):
@@ -64,6 +70,7 @@ class Summary(Struct, frozen=True):
     error_rate: float | None
     """Estimated share of all answers that differ from the flagship's."""
     error_bound: float | None
+    """An upper 95% confidence limit on `error_rate`, from the audits alone. For reports: no bar rests on it."""
     local_error_rate: float | None
     """The same among local answers alone."""
     missed: dict[str, float]
@@ -72,3 +79,8 @@ class Summary(Struct, frozen=True):
     """Compared answers by score: (lower edge, agreed, differed)."""
     explanation: str
     """In plain words, why the task is in this state and what would change it."""
+    accepted: int = 0
+    """Items that the gate accepted, audited or not. In `mode: shadow`, those it would have answered."""
+    accepted_error_rate: float | None = None
+    """`error_rate` had every accepted answer shipped. In `mode: shadow`, what the gate would have cost."""
+    accepted_error_bound: float | None = None

@@ -1,0 +1,40 @@
+"""Change detection: CUSUMs of how surprising each comparison is, given the error rate at its score so far."""
+
+from math import log
+
+from msgspec import Struct
+
+_WARNING = 4.0
+_ALARM = 9.0
+_IMPROVED = 12.0
+
+
+def _evidence(differs: bool, usual: float, changed: float) -> float:
+    return log(changed / usual) if differs else log((1 - changed) / (1 - usual))
+
+
+class Drift(Struct, array_like=True):
+    anywhere: float = 0.0
+    """Escalations are all compared, so they show a shift first. But they do not ship, so this only warns."""
+    above_bar: float = 0.0
+    better: float = 0.0
+
+    def compare(self, differs: bool, error_rate: float, above_bar: bool) -> None:
+        usual = min(max(error_rate, 0.01), 0.95)
+        anywhere = self.anywhere + _evidence(differs, usual, usual + (1 - usual) * 0.3)
+        self.anywhere = min(max(anywhere, 0.0), _ALARM)
+        self.better = min(max(self.better + _evidence(differs, usual, usual / 4), 0.0), _IMPROVED)
+        if above_bar:
+            self.above_bar = max(self.above_bar + _evidence(differs, usual, usual + (1 - usual) * 0.12), 0.0)
+
+    @property
+    def suspected(self) -> bool:
+        return self.anywhere >= _WARNING + 1 or self.above_bar >= _WARNING
+
+    @property
+    def worsened(self) -> bool:
+        return self.above_bar >= _ALARM
+
+    @property
+    def improved(self) -> bool:
+        return self.better >= _IMPROVED

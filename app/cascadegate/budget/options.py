@@ -1,0 +1,48 @@
+"""The rare-outcome guard of a choice or score: tighten on evidence that an option is missed too often.
+
+Proof for each of up to 255 options would keep a task in shadow for good, so here the bet runs the other way.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+_CONVICTED = 25.0
+_CAP = 200.0
+_MOST_SUSPECTS = 32
+_MISSES_KEPT = 6
+
+
+class Suspect(Struct, array_like=True):
+    wealth: float = 1.0
+    convicted: bool = False
+    misses: list[tuple[str, int]] = []
+    """The latest: what the local rung said instead, and its rank."""
+
+
+class Options(Struct, array_like=True):
+    suspects: dict[str, Suspect] = {}
+    """Only options whose bet is ahead, so memory does not grow with their number."""
+
+    def kept(self, option: str, weight: float) -> None:
+        if suspect := self.suspects.get(option):
+            suspect.wealth *= 1 - weight / 2
+            if suspect.wealth <= 1:
+                del self.suspects[option]
+
+    def missed(self, option: str, instead: str, rank: int, weight: float, max_miss: float) -> None:
+        """Count a miss by the budget's bar, even one that this guard caught: it lets go once it is not needed."""
+        if option not in self.suspects and len(self.suspects) == _MOST_SUSPECTS:
+            del self.suspects[min(self.suspects, key=lambda name: self.suspects[name].wealth)]
+        suspect = self.suspects.setdefault(option, Suspect())
+        suspect.wealth = min(suspect.wealth * (1 + weight / 2 * (1 / max(max_miss, 0.01) - 1)), _CAP)
+        suspect.convicted |= suspect.wealth >= _CONVICTED
+        suspect.misses = [*suspect.misses, (instead, rank)][-_MISSES_KEPT:]
+
+    def convicted(self) -> list[str]:
+        return [option for option, suspect in self.suspects.items() if suspect.convicted]
+
+    def ceilings(self) -> Iterator[tuple[str, int]]:
+        """Limits on the local outcomes that swallow a convicted option."""
+        for option in self.convicted():
+            yield from self.suspects[option].misses

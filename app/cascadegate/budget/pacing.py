@@ -1,0 +1,47 @@
+"""How much to spend on evidence: audits while a task serves, and local calls while it does not."""
+
+from math import sqrt
+
+from msgspec import Struct
+
+FEWEST_AUDITS = 0.02
+MOST_AUDITS = 0.5
+_AUDIT_EFFORT = 0.3
+_FEWEST_SAMPLES = 0.05
+_PATIENCE = 1000
+"""Comparisons before a task can be called hopeless."""
+_USEFUL_COVERAGE = 0.02
+
+
+def audit_rate(max_error: float, accepted: int, coverage: float) -> float:
+    """Falls with the square root of the evidence, and stays high while auditing is cheap because little ships."""
+    rate = _AUDIT_EFFORT / sqrt(max_error * (accepted + 1) * coverage)
+    return min(max(rate, FEWEST_AUDITS), MOST_AUDITS)
+
+
+class Progress(Struct, array_like=True):
+    """Whether the local rung is getting better."""
+
+    comparisons: int = 0
+    agreements: int = 0
+    recent_agreement: float = 0.0
+
+    def compare(self, agrees: bool) -> None:
+        self.comparisons += 1
+        self.agreements += agrees
+        self.recent_agreement += (agrees - self.recent_agreement) / self._window
+
+    def sample_rate(self, max_error: float, prospect: float) -> float:
+        """For a task that ships nothing, and whose best plausible bar would cover `prospect` of its items."""
+        patience = max(_PATIENCE, 10 / max_error)
+        if self.comparisons <= patience or prospect >= _USEFUL_COVERAGE or self._improving():
+            return 1.0
+        return max((patience / self.comparisons) ** 4, _FEWEST_SAMPLES)
+
+    @property
+    def _window(self) -> float:
+        return min(1 + self.comparisons / 4, 1000)
+
+    def _improving(self) -> bool:
+        overall = self.agreements / self.comparisons
+        return self.recent_agreement > overall + 2 * sqrt((overall * (1 - overall) + 0.01) / (2 * self._window))
