@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
-from cascadegate.learning.arrays import Floats, softmax
-from cascadegate.learning.subject import Subject
+from cascadegate.learning.arrays import Floats
+from cascadegate.learning.subject import Kind, Subject
 
-LONGEST_TEXT = 1000
-CHOICE_SHARPNESS = 16.0
-SCORE_SHARPNESS = 6.0
+LONGEST_TEXT = 600
+SHARPNESS = {"choice": 14.0, "score": 6.0}
+UNRELATED = 0.18
+"""The cosine up to which two texts have little to do with each other."""
 NOUL_REACH = 0.25
 
 
@@ -17,23 +18,25 @@ def option_texts(subject: Subject) -> list[str]:
     """What a state that belongs to each option would resemble."""
     if subject.kind == "noul":
         (_, no), (_, yes) = subject.options
-        texts = [no, f"{subject.instructions} {yes}"]
+        texts = [no, f"{subject.instructions[: LONGEST_TEXT // 2]} {yes}"]
     elif subject.kind == "score":
-        texts = [description for _, description in subject.options]
+        texts = [description or name for name, description in subject.options]
     else:
-        texts = [
-            f"{_words(name)}: {description}" if description else _words(name) for name, description in subject.options
-        ]
-    return [text.strip()[:LONGEST_TEXT].encode(errors="replace").decode() for text in texts]
+        texts = [f"{_words(name)}: {meaning}" if meaning else _words(name) for name, meaning in subject.options]
+    return [text[:LONGEST_TEXT].strip().encode(errors="replace").decode() for text in texts]
 
 
-def guess(subject: Subject, similarities: Floats) -> Floats:
-    """Probabilities from the state's cosine with each of `option_texts`."""
-    similarities = similarities.astype(np.float64)
-    if subject.kind == "noul":
-        yes = 0.5 + NOUL_REACH * np.tanh(3 * (similarities[1] - max(similarities[0], 0.2)))
-        return np.array([1 - yes, yes])
-    return softmax(similarities * (CHOICE_SHARPNESS if subject.kind == "choice" else SCORE_SHARPNESS))
+def guess(kind: Kind, cosines: Floats) -> Floats:
+    """Probabilities from a state's cosine with each of `option_texts`, along the last axis."""
+    cosines = cosines.astype(np.float64)
+    if kind == "noul":
+        # Similarity shows that the state is on the question's topic, and hardly whether the answer is yes.
+        yes = 0.5 + NOUL_REACH * np.tanh(3 * (cosines[..., 1] - np.maximum(cosines[..., 0], UNRELATED)))
+        return np.stack([1 - yes, yes], axis=-1)
+    # "None of these" competes with the options, and what it wins is spread evenly.
+    weights: Floats = np.exp(SHARPNESS[kind] * (cosines - UNRELATED)) + 1 / cosines.shape[-1]
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
 
 
 def _words(name: str) -> str:
