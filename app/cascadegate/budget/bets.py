@@ -13,10 +13,10 @@ from msgspec import Struct
 from cascadegate.budget.grid import BINS, RANKS, Array
 
 EARNED = 20.0
-DROPPED = 1.0
-CAP = 200.0
+_DROPPED = 1.0
+_CAP = 200.0
 """Lets new evidence outvote old."""
-RESERVE = 0.1
+RESERVE = 0.04
 """The share of the starting capital that is paid in over time, so that a bar that lost early can recover."""
 BOLDEST = 0.9
 
@@ -49,18 +49,17 @@ class Bets(Struct, array_like=True):
         if first_losers is None:
             self.wealth *= 1 + self.boldness * (weight * allowance)
         else:
+            self._claim()  # wealth peaks just before a loss
             self.wealth *= 1 + self.boldness * weight * (allowance - _LOSES.take(first_losers, axis=0))
 
     def review(self, comparisons: int) -> None:
         reserve = RESERVE / (1 + comparisons / 500) ** 0.5
         self.wealth += self.shares * (self.reserve - reserve)
         self.reserve = reserve
-        np.minimum(self.wealth, CAP, out=self.wealth)
+        np.minimum(self.wealth, _CAP, out=self.wealth)
+        self._claim()
         for row, earned in enumerate(self.earned):
-            wealth = self.wealth[row]
-            while earned < BINS and wealth[earned] >= EARNED:
-                earned += 1
-            while earned and wealth[earned - 1] < DROPPED:
+            while earned and self.wealth.item(row, earned - 1) < _DROPPED:
                 earned -= 1
             self.earned[row] = earned
 
@@ -77,3 +76,9 @@ class Bets(Struct, array_like=True):
     def follow(self, spent: Array) -> None:
         """The same rule where all losses are seen alike. `spent` is each bar's loss over its allowance."""
         self.boldness[:] = np.minimum(np.maximum(1 - spent, 0), BOLDEST)
+
+    def _claim(self) -> None:
+        for row, earned in enumerate(self.earned):
+            while earned < BINS and self.wealth.item(row, earned) >= EARNED:
+                earned += 1
+            self.earned[row] = earned

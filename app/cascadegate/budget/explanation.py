@@ -48,7 +48,7 @@ def _waiting(record: Record, sample_rate: float) -> Iterator[str]:
     if record.last_reset:
         yield f"The task started over because {_RESETS[record.last_reset]}."
     if comparisons < fewest:
-        yield f"Nothing ships yet: a budget of {budget} takes at least {fewest} comparisons, and there are {comparisons}."
+        yield f"Nothing ships yet: a budget of {budget} takes {fewest} comparisons or more; there are {comparisons}."
     elif not trust.prospect or sample_rate < 1:
         yield (
             f"Nothing ships: the local rung agreed on {trust.progress.agreements / comparisons:.0%} of {comparisons}"

@@ -11,8 +11,8 @@ import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
-# Even steps in log-odds tell 0.999 from 0.9999 as well as 0.6 from 0.7.
-_LOG_ODDS = [*np.arange(-3, 0, 0.25), *np.arange(0, 6, 0.125), *np.arange(6, 17, 1 / 3)]
+# Steps in log-odds tell 0.999 from 0.9999. They are finest between 0.5 and 0.98, where most bars end up.
+_LOG_ODDS = [*np.arange(-3, 0, 0.25), *np.arange(0, 4, 1 / 16), *np.arange(4, 7, 1 / 6), *np.arange(7, 17, 0.4)]
 _EDGES = [0.0, *(1 / (1 + math.exp(-odds)) for odds in _LOG_ODDS)]
 
 BINS = len(_EDGES)

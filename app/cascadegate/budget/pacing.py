@@ -4,9 +4,9 @@ from math import sqrt
 
 from msgspec import Struct
 
-FEWEST_AUDITS = 0.02
+FEWEST_AUDITS = 0.015
 MOST_AUDITS = 0.5
-_AUDIT_EFFORT = 0.3
+_AUDIT_EFFORT = 0.45
 _FEWEST_SAMPLES = 0.05
 _PATIENCE = 1000
 """Comparisons before a task can be called hopeless."""
@@ -14,8 +14,8 @@ _USEFUL_COVERAGE = 0.02
 
 
 def audit_rate(max_error: float, accepted: int, coverage: float) -> float:
-    """Falls with the square root of the evidence, and stays high while auditing is cheap because little ships."""
-    rate = _AUDIT_EFFORT / sqrt(max_error * (accepted + 1) * coverage)
+    """Audits come early, since evidence pays for as long as the task lives, and while little ships they are cheap."""
+    rate: float = _AUDIT_EFFORT / (max_error * (accepted + 1) * coverage) ** 0.75
     return min(max(rate, FEWEST_AUDITS), MOST_AUDITS)
 
 

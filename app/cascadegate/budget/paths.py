@@ -12,7 +12,7 @@ import numpy as np
 from cascadegate.budget.grid import BINS, RANKS, Array
 from cascadegate.budget.profile import Forecast
 
-CAUTION = 1.0
+_CAUTION = 0.5
 """Standard errors by which a bar's forecast loss must stay under the budget."""
 
 
@@ -47,7 +47,7 @@ class Paths:
         coverage, loss, variance = (
             totals.take(cells).sum(axis=0) for totals in (forecast.coverage, forecast.loss, forecast.variance)
         )
-        coverage *= loss + CAUTION * np.sqrt(variance) <= max_error
+        coverage *= loss + _CAUTION * np.sqrt(variance) <= max_error
         if earned is not None:
             coverage *= np.array(earned)[:, None] > RANKS
         path, step = divmod(int(coverage.argmax()), BINS)
@@ -59,4 +59,4 @@ class Paths:
 
 
 ONE_LANE = Paths({(0,): 1.0})
-TWO_LANES = Paths({(0, 0): 0.6, (0, 16): 0.1, (16, 0): 0.1, (0, BINS): 0.1, (BINS, 0): 0.1})
+TWO_LANES = Paths({(0, 0): 0.6, (0, 24): 0.1, (24, 0): 0.1, (0, BINS): 0.1, (BINS, 0): 0.1})

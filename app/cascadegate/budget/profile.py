@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from cascadegate.budget.grid import BINS, RANKS, Array, running_total
+from cascadegate.budget.grid import BINS, RANKS, Array, bar_of, running_total
 
-_NEIGHBOURS = (np.exp(-np.abs(RANKS[:, None] - RANKS) / 3) + 1e-4).astype(np.float32)
-_BORROWED = 3.0
+_NEIGHBOURS = (np.exp(-np.abs(RANKS[:, None] - RANKS) / 4) + 1e-5).astype(np.float32)
+_DOUBT = np.array([1 - bar_of(rank + 1) for rank in range(BINS)], np.float32)
+_BORROWED = 2.0
 """How many comparisons' worth of weight a bin gives to its neighbours' error rate."""
 _LEAD = 3.0
 """How far agreements must outnumber differences above a bar before it is worth serving."""
@@ -23,6 +24,8 @@ class Forecast(NamedTuple):
     coverage: Array
     loss: Array
     variance: Array
+    claimed_loss: Array
+    """The loss if scores were true probabilities."""
     worthwhile: list[int]
     """Per lane, the limit past which a local answer is more likely wrong than right."""
 
@@ -55,16 +58,17 @@ class Profile(Struct, array_like=True):
     def review(self, max_error: float) -> Forecast:
         self._age(max_error)
         compared, differed = self.compared[:, :BINS], self.differed[:, :BINS]
-        nearby = (differed @ _NEIGHBOURS + 1e-6) / (compared @ _NEIGHBOURS + 1e-6)
         weight = compared + _BORROWED
+        # Bins get about equal say. Otherwise the escalated ones, which are always compared, would drown the rest.
+        nearby = ((differed / weight) @ _NEIGHBOURS + 1e-7) / ((compared / weight) @ _NEIGHBOURS + 1e-7)
         rates = self.error_rates[:, :BINS] = (differed + _BORROWED * nearby) / weight
         share = self.traffic[:, :BINS] / max(float(self.traffic.sum()), 1.0)
         loss = share * rates
-        coverage, total_loss, variance, lead = running_total(
-            np.array((share, loss, share * loss / weight, compared - 2 * differed))
+        coverage, total_loss, variance, claimed, lead = running_total(
+            np.array((share, loss, share * loss / weight, share * _DOUBT, compared - 2 * differed))
         )
         worthwhile = ((coverage - 2 * total_loss) * (lead >= _LEAD)).argmax(axis=1)
-        return Forecast(coverage, total_loss, variance, worthwhile.tolist())
+        return Forecast(coverage, total_loss, variance, claimed, worthwhile.tolist())
 
     def _age(self, max_error: float) -> None:
         """Both memories lengthen with the task's age, since a learner changes fastest while it is young."""

@@ -2,6 +2,7 @@
 
 from typing import Self
 
+import numpy as np
 from msgspec import Struct, field
 
 from cascadegate.budget import pacing
@@ -21,6 +22,11 @@ _OUTAGE = 3
 """Failures in a row from which the flagship is taken to be down, which says nothing about the local answer."""
 _SETTLED = 50
 """Comparisons before there is a usual error rate to drift from."""
+_PRIOR_ERRORS = 5.0
+_PRIOR_SPEND = 0.4
+"""Bets start out sized for the loss that the scores claim, up to this share of the budget."""
+_OPTIMISM = 0.8
+"""A bar is earned by its peak wealth, which a bet a little bolder than Kelly's reaches sooner."""
 
 
 def _paths(terms: Terms) -> Paths:
@@ -37,6 +43,8 @@ class Trust(Struct, array_like=True):
     coverage: float = 0.0
     prospect: float = 0.0
     accepted: int = 0
+    staked: float = 0.0
+    """The evidence so far, in items that were sure to be compared."""
     unreviewed: int = 0
     failures_in_a_row: int = 0
     width: int = 0
@@ -66,14 +74,10 @@ class Trust(Struct, array_like=True):
         lane = self.sides.lane(ticket.outcome) if terms.sided and ticket.scores else 0
         self.profile.arrive(lane, rank)
         self.accepted += ticket.accepted
-        self.failures_in_a_row = (
-            self.failures_in_a_row + 1
-            if event.comparison == "failed"
-            else (self.failures_in_a_row if event.comparison == "unseen" else 0)
-        )
         urgent = False
-        if event.comparison != "unseen" and event.chance > 0 and self.failures_in_a_row < _OUTAGE:
-            urgent = self._compare(event, terms, lane, rank)
+        if event.comparison != "unseen" and event.chance > 0:
+            self.failures_in_a_row = self.failures_in_a_row + 1 if event.comparison == "failed" else 0
+            urgent = self.failures_in_a_row < _OUTAGE and self._compare(event, terms, lane, rank)
         if urgent or self.unreviewed >= _COMPARISONS_PER_REVIEW or len(self.profile.arrivals) >= _ITEMS_PER_REVIEW:
             self._review(terms)
             return True
@@ -94,6 +98,7 @@ class Trust(Struct, array_like=True):
             self.profile.compare(lane, rank, lost)
             self._learn_scores(event.ticket.scores, lost)
         self.progress.compare(not lost)
+        self.staked += stake / event.chance
         self.unreviewed += 1
         early = self.progress.comparisons < _COMPARISONS_PER_REVIEW
         return (lost and (above_bar or early)) or self.drift.suspected != was_suspected
@@ -131,8 +136,9 @@ class Trust(Struct, array_like=True):
 
     def _size_bets(self, terms: Terms, forecast: Forecast) -> None:
         paths = _paths(terms)
-        # Until a few errors could have been expected, none or one says little: lean towards betting.
-        believed = 1 - 1 / (1 + self.progress.comparisons * terms.max_error)
-        loss = forecast.loss * believed
+        # A bold bet loses most of its wealth to one error, so a short clean run must not be taken at its word.
+        believed = self.staked * terms.max_error / (self.staked * terms.max_error + _PRIOR_ERRORS)
+        prior = np.minimum(forecast.claimed_loss, _PRIOR_SPEND * terms.max_error / paths.lanes)
+        loss = forecast.loss * (believed * _OPTIMISM) + prior * (1 - believed)
         audited = paths.along(loss, self.limits)
         self.bets.size(terms.max_error, self.audit_rate(terms), audited, paths.along(loss) - audited)
