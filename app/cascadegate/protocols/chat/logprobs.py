@@ -1,0 +1,26 @@
+"""How sure a model was of its least sure token."""
+
+import math
+from typing import Any
+
+
+def weakest(logprobs: Any) -> float | None:
+    """The lowest logprob in a choice's `logprobs`, in the chat or the completions format. Whitespace does not count."""
+    if not isinstance(logprobs, dict):
+        return None
+    try:
+        if content := logprobs.get("content"):
+            values = [entry["logprob"] for entry in content if not (entry.get("token") or "").isspace()]
+        else:
+            tokens, given = logprobs.get("tokens") or (), logprobs.get("token_logprobs") or ()
+            values = [value for token, value in zip(tokens, given, strict=True) if not token.isspace()]
+        return float(min(values)) if values else None
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+        return -math.inf
+
+
+def probability(logprobs: Any) -> float | None:
+    """A mean would let easy tokens hide the one that matters, so the weakest stands for the answer."""
+    lowest = weakest(logprobs)
+    # Speculative decoding reports 0 for every token, which is no evidence at all.
+    return None if lowest is None or lowest >= 0 else math.exp(lowest)

@@ -1,0 +1,1 @@
+"""TypeSafe System One."""
