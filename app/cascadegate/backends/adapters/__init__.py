@@ -1,0 +1,1 @@
+"""Backends of one API, made to serve another."""

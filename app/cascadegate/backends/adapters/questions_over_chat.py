@@ -1,0 +1,99 @@
+"""A chat model as a System One rung. Probabilities come from logprobs, or else from structured output."""
+
+import asyncio
+import string
+
+from cascadegate.backends.adapters import asking
+from cascadegate.backends.engine import Engine, complete
+from cascadegate.errors import BackendError, NotAsked
+from cascadegate.jsontext import Json
+from cascadegate.protocols import window
+from cascadegate.protocols.messages import Query, Reply
+from cascadegate.protocols.systemone import answers
+from cascadegate.protocols.systemone.questions import options_of
+
+_TOP_LOGPROBS = 20
+_AT_ONCE = 8
+_NOT_FOR_CHAT = ("state", "questions", "assets")
+
+
+class _Failed(Exception):
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
+
+class QuestionsOverChat:
+    def __init__(self, engine: Engine, max_concurrency: int | None) -> None:
+        self._engine = engine
+        self._at_once = min(max_concurrency or _AT_ONCE, _AT_ONCE)
+        self._without_logprobs: str | None = None
+        """The last model that needed structured output, so that it is not asked twice every time."""
+
+    async def ask(self, query: Query) -> Reply:
+        questions = query.body["questions"]
+        if query.content_type != "application/json" or query.body.get("assets"):
+            raise NotAsked("unsupported", "a chat model answers questions about text only")
+        if not all(map(options_of, questions.values())):
+            raise NotAsked("unsupported", "a chat model answers noul, choice and score questions only")
+        usage = {"input_tokens": 0, "output_tokens": 0}
+        total = Reply({"model": query.body["model"], "answers": dict.fromkeys(questions), "usage": usage}, calls=0)
+        remaining = iter(questions)
+
+        async def work() -> None:
+            for name in remaining:
+                total.body["answers"][name] = await self._answer(name, query, total)
+
+        workers = [asyncio.create_task(work()) for _ in range(min(self._at_once, len(questions)))]
+        try:
+            await asyncio.gather(*workers)
+        except _Failed as failed:
+            return failed.reply
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return total
+
+    async def _answer(self, name: str, query: Query, total: Reply) -> Json | None:
+        question, model = query.body["questions"][name], query.body["model"]
+        options = options_of(question)
+        if len(options) == 1:
+            return answers.write(question, [1.0])
+        no_logprobs = False
+        if len(options) <= _TOP_LOGPROBS and model != self._without_logprobs:
+            labels = ["No", "Yes"] if question["type"] == "noul" else list(string.ascii_uppercase[: len(options)])
+            wanted = {"max_tokens": 4, "temperature": 0, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+            reply = await self._chat(name, query, total, asking.by_label(question, labels), wanted, may_refuse=True)
+            if found := asking.label_probabilities(reply, labels):
+                return answers.write(question, found)
+            no_logprobs = not asking.tokens_of(reply)
+        reply = await self._chat(
+            name, query, total, asking.by_name(question), {"response_format": asking.answer_format(list(options))}
+        )
+        if no_logprobs:
+            self._without_logprobs = model
+        found = asking.stated_probabilities(reply, list(options))
+        return answers.write(question, found) if found else None
+
+    async def _chat(
+        self, name: str, query: Query, total: Reply, ask: str, wanted: Json, may_refuse: bool = False
+    ) -> Reply:
+        messages = asking.messages(query.body["state"], ask)
+        given = {key: value for key, value in query.body.items() if key not in _NOT_FOR_CHAT}
+        asked = Query("chat", wanted | given | {"messages": messages}, headers=query.headers)
+        reply = await complete(self._engine, asked)
+        if may_refuse and reply.status in (400, 403, 422):
+            return reply
+        if reply.status != 200:
+            raise _Failed(reply)
+        if reply.failure:
+            raise BackendError(reply.failure)
+        read, written = reply.tokens(asked)
+        if reply.reported_usage() and (
+            window.fills_a_window(read) or window.lost_text([messages[-1]["content"]], read)
+        ):
+            total.faults[name] = "truncated"
+        total.calls += 1
+        total.body["model"] = reply.model or total.body["model"]
+        total.body["usage"]["input_tokens"] += read
+        total.body["usage"]["output_tokens"] += written
+        return reply
