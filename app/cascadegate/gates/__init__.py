@@ -1,0 +1,1 @@
+"""Checks, scores and bars. Each check or score is one file behind the interface in `base`."""
