@@ -1,0 +1,1 @@
+"""What outlives a process: evidence, decisions and learned examples."""

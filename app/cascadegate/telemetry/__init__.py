@@ -1,0 +1,1 @@
+"""Metrics and logs. Neither ever holds request text or a key."""
