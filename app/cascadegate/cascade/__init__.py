@@ -1,0 +1,1 @@
+"""Routes, the ladder, and what is kept between requests. Nothing here knows a wire format."""

@@ -1,0 +1,160 @@
+"""The top rung's turn. Its answers and errors are relayed as they are, and only the route's checks apply to it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Sequence
+
+from cascadegate.backends.transport import Transport
+from cascadegate.cascade.examiner import Examiner
+from cascadegate.cascade.progress import Progress
+from cascadegate.cascade.visit import Visit
+from cascadegate.errors import BackendError, Refusal
+from cascadegate.protocols.base import Answer, Served, Wishes
+from cascadegate.protocols.messages import Reply
+from cascadegate.reasons import Purpose, Reason
+
+_STATUS: dict[Reason, int] = {"timeout": 504, "loading": 503, "unsupported": 400, "truncated": 400}
+_OUTAGES = ("unreachable", "timeout", "busy", "backend_error", "bad_reply", "cut_off", "loading")
+
+
+class Flagship:
+    __slots__ = ("_early", "_live", "_transport", "_visit", "reply", "started", "took_all")
+
+    def __init__(self, visit: Visit, transport: Transport) -> None:
+        self._visit = visit
+        self._transport = transport
+        self._early: asyncio.Task[Reply] | None = None
+        self._live: Sequence[Progress] = ()
+        self.reply: Reply | None = None
+        self.started = 0.0
+        self.took_all = False
+
+    def start(self, items: Sequence[Progress], deadline: float) -> asyncio.Task[Reply]:
+        """Asks ahead of need."""
+        self._early = asyncio.create_task(self._ask(items, deadline))
+        return self._early
+
+    def abandon(self) -> None:
+        """Ends a call that was started early and then not needed."""
+        early, self._early = self._early, None
+        if early and not early.cancel() and not early.cancelled() and not early.exception():
+            early.result().end_stream()
+
+    async def answer(
+        self, items: Sequence[Progress], deadline: float, shadows: Sequence[Awaitable[object]]
+    ) -> Reply | None:
+        """Serves every item, or returns what the caller gets instead."""
+        for progress in items:
+            progress.asked_flagship = True
+        try:
+            # An early call may lack an item that a lower rung had accepted and that is now audited.
+            if self._early and not self.took_all and any(progress.held for progress in items):
+                self.abandon()
+            reply = await (self._early or self._ask(items, deadline))
+            self._early = None
+        except BackendError as error:
+            if await self._fall_back(items, error.reason, shadows):
+                return None
+            raise self._no_answer(items, error) from None
+        if failure := reply.failure:
+            if await self._fall_back(items, failure, shadows):
+                return None
+            if reply.status == 200 and (self._visit.route.gate.checks or len(items) < len(self._visit.call.items)):
+                raise self._no_answer(items, BackendError(failure))
+            return reply
+        self.reply = reply
+        if reply.stream:
+            self._live = items
+            return reply
+        await self._check(items, self._read(items, reply), deadline)
+        return None
+
+    def end_stream(self) -> None:
+        if self.reply and (items := self._live):
+            finished = self.reply.stream and self.reply.stream.assembler.finished
+            self._live = ()
+            self.reply.end_stream()
+            if finished and not self.reply.broken:
+                for progress, answer in zip(items, self._read(items, self.reply), strict=True):
+                    self._serve(progress, answer)
+
+    async def _ask(self, items: Sequence[Progress], deadline: float) -> Reply:
+        visit, rung = self._visit, self._visit.route.flagship
+        query = visit.call.query([progress.item for progress in items], rung.target, Wishes())
+        query.live = visit.call.stream and query.api == visit.call.api and not visit.route.gate.checks
+        self.started, self.took_all = time.monotonic(), len(items) == len(visit.call.items)
+        purpose: Purpose = "audit" if all(progress.held for progress in items) else "serve"
+        seconds = min(rung.timeout, deadline - self.started)
+        return await visit.ask(rung.backend, query, purpose, seconds, queue=True)
+
+    def _read(self, items: Sequence[Progress], reply: Reply) -> Sequence[Answer]:
+        return self._visit.call.read(reply, [progress.item for progress in items], self._visit.route.flagship.target)
+
+    async def _check(self, items: Sequence[Progress], answers: Sequence[Answer], deadline: float) -> None:
+        route = self._visit.route
+        failures: Sequence[Reason | None] = [None] * len(items)
+        if route.gate.checks:
+            examiner = Examiner(self._visit, route.flagship, self._transport, deadline)
+            candidates = map(examiner.candidate, items, answers)
+            failures = await asyncio.gather(*map(examiner.check, candidates))
+        for progress, answer, failure in zip(items, answers, failures, strict=True):
+            if route.gate.checks:
+                failure = answer.fault or failure
+            if progress.held and (failure or answer.fault):
+                _restore(progress)
+            elif failure:
+                progress.outcome, progress.reason, progress.rejected = "not_answered", failure, answer
+            else:
+                self._serve(progress, answer)
+        if failed := [progress for progress in items if progress.outcome == "not_answered"]:
+            raise self._refusal(422, "not_answered", "No rung gave an answer that passes the checks", failed)
+
+    def _serve(self, progress: Progress, answer: Answer) -> None:
+        route = self._visit.route
+        doubt = answer.fault or progress.bar.ruling(answer.level, 1.0)
+        progress.flagship = None if answer.fault else answer
+        progress.served = Served(answer, route.flagship.backend.name, doubt or progress.reason, unsure=bool(doubt))
+        if route.offline and not route.lower:
+            progress.outcome, progress.reason = "local", None
+            progress.served.reason = doubt
+
+    async def _fall_back(
+        self, items: Sequence[Progress], failure: Reason, shadows: Sequence[Awaitable[object]]
+    ) -> bool:
+        """Serves local answers in the flagship's place, if every item has one that may be served."""
+        rejected = [progress for progress in items if not progress.held]
+        if rejected and not (self._visit.route.config.on_flagship_error == "local" and failure in _OUTAGES):
+            return False
+        if rejected:
+            await asyncio.gather(*shadows)
+        if not all(any(attempt.sound for attempt in progress.attempts) for progress in rejected):
+            return False
+        for progress in items:
+            if progress.held:
+                _restore(progress)
+                continue
+            best = next(attempt for attempt in reversed(progress.attempts) if attempt.sound)
+            assert best.answer
+            progress.outcome, progress.reason = "local", "flagship_error"
+            progress.served = Served(best.answer, best.step.backend, "flagship_error", unsure=True)
+        return True
+
+    def _no_answer(self, items: Sequence[Progress], error: BackendError) -> Refusal:
+        for progress in items:
+            progress.outcome, progress.reason = "not_answered", error.reason
+        problem = f"The flagship gave no answer ({error})"
+        return self._refusal(_STATUS.get(error.reason, 502), error.reason, problem, items)
+
+    def _refusal(self, status: int, code: str, problem: str, failed: Sequence[Progress]) -> Refusal:
+        top = self._visit.route.flagship.backend.name
+        reasons = {
+            progress.item.id: {one.step.backend: one.step.reason or "shadow" for one in progress.attempts}
+            | {top: progress.reason}
+            for progress in failed
+        }
+        first = "; ".join(f"{backend}: {reason}" for backend, reason in next(iter(reasons.values())).items())
+        return Refusal(status, code, f"{problem}. {first}.", x_cascade={"reasons": reasons})
+
+
+def _restore(progress: Progress) -> None:
+    progress.outcome, progress.reason, progress.served = "local", None, progress.held

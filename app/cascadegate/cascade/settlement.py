@@ -1,0 +1,150 @@
+"""What a finished request leaves behind: evidence, lessons, totals, and a record."""
+
+import asyncio
+import math
+import time
+
+from cascadegate.backends.transport import Transport
+from cascadegate.budget.breakeven import Sample
+from cascadegate.budget.evidence import Comparison, Observation
+from cascadegate.cascade.ladder import Climb
+from cascadegate.cascade.progress import Attempt, Progress
+from cascadegate.cascade.services import GateServices
+from cascadegate.cascade.tasks import Tasks
+from cascadegate.gates.base import Candidate
+from cascadegate.jsontext import as_text, dumps
+from cascadegate.reasons import Outcome, Reason
+from cascadegate.records import Decision, ItemRecord, Lesson
+from cascadegate.telemetry.log import warn
+
+
+class Settlement:
+    def __init__(self, climb: Climb, outcome: Outcome, reason: Reason | None, status: int, tasks: Tasks) -> None:
+        visit = climb.visit
+        self._climb = climb
+        self._tasks = tasks
+        seconds, owner = time.monotonic() - visit.started, visit.caller.seal(visit.id)
+        self.decision = Decision(
+            visit.id, visit.route.name, visit.call.api, owner, outcome, reason, status, seconds, 0.0, visit.spends, []
+        )
+
+    @property
+    def must_wait(self) -> bool:
+        climb = self._climb
+        judged = climb.visit.route.config.gate.agree.judge and any(one.flagship for one in climb.items)
+        return bool(judged) or not all(task.done() for task in climb.lower.background)
+
+    async def wait(self, transport: Transport) -> None:
+        """Lets attempts in shadow end, and asks the judge about answers that are not plainly the same."""
+        visit = self._climb.visit
+        await asyncio.gather(*self._climb.lower.background, return_exceptions=True)
+        for progress in self._climb.items if visit.route.config.gate.agree.judge else ():
+            for attempt in progress.attempts:
+                if progress.flagship and attempt.ticket and attempt.answer and attempt.sound:
+                    services = GateServices(visit, attempt.rung, transport)
+                    candidate = Candidate(visit.call, attempt.item, attempt.answer, attempt.bar.agreement, services)
+                    try:
+                        same = await services.agree(candidate, progress.flagship)
+                        attempt.step.comparison = "agrees" if same else "differs"
+                    except Exception as error:
+                        warn(f"The judge of route {visit.route.name} failed", error)
+                        attempt.step.comparison = "failed"
+
+    def close(self) -> Decision:
+        climb, decision = self._climb, self.decision
+        self._account()
+        share = 1 / len(climb.items)
+        cost, baseline = decision.cost * share, decision.baseline * share
+        for progress in climb.items:
+            decision.items.append(record := self._record(progress))
+            for attempt in progress.attempts:
+                self._observe(progress, attempt)
+                local = record.outcome == "local" and record.backend == attempt.step.backend
+                attempt.task.totals.count(local, attempt.step.reason, cost, baseline, record.lessons)
+                self._tasks.touch(attempt.task)
+            if record.lessons and progress.flagship:
+                self._teach(progress, record.lessons)
+        if self._tasks.keep_text:
+            decision.request = dumps(climb.visit.call.body)
+        return decision
+
+    def _account(self) -> None:
+        climb, decision = self._climb, self.decision
+        route, call = climb.visit.route, climb.visit.call
+        top = [one for one in decision.spends if one.backend == route.flagship.backend.name and one.purpose != "gate"]
+        flagship_cost = math.fsum(spend.cost for spend in top)
+        if decision.status != 200 and decision.outcome != "not_answered":
+            # An error or a departed caller shows neither a saving nor a loss.
+            decision.baseline = flagship_cost
+            return
+        answered = top[-1] if top and climb.flagship.reply else None
+        lower = [spend for spend in decision.spends if spend.purpose == "serve" and spend not in top]
+        whole = answered if climb.flagship.took_all else None
+        estimate = route.estimator.baseline(len(call.content), whole, lower, like_tokens=not call.items[0].question)
+        decision.baseline = max(estimate, flagship_cost) if decision.status == 200 else flagship_cost
+        escalated = sum(progress.asked_flagship for progress in climb.items) if route.lower or not route.offline else 0
+        sample = Sample(
+            items=len(climb.items),
+            escalated=escalated or (len(climb.items) if top and route.lower else 0),
+            tried=bool(lower),
+            shadow=decision.outcome == "shadow",
+            cheap_cost=decision.cost - flagship_cost,
+            flagship_cost=flagship_cost,
+            baseline=decision.baseline,
+            waited=climb.waited,
+            flagship_seconds=answered.seconds if answered else None,
+        )
+        route.economy.add(sample)
+
+    def _observe(self, progress: Progress, attempt: Attempt) -> None:
+        step, ticket, flagship = attempt.step, attempt.ticket, progress.flagship
+        if attempt.answer is None or not (attempt.sound or ticket):
+            return
+        step.chance = progress.chance
+        step.comparison = step.comparison or _compare(progress, attempt)
+        # A bet is sound only if the flagship had at least the chance of seeing the item that its stake assumed.
+        if ticket is None or progress.chance < ticket.audit_rate or not progress.chance:
+            return
+        # An item that was never carried up because the caller left has no bearing on any bar.
+        if not (progress.asked_flagship or progress.served):
+            return
+        outcome = flagship.decision(attempt.bar.agreement) if flagship and attempt.item.question else None
+        observation = Observation(
+            ticket, progress.chance, step.comparison, outcome, flagship.model if flagship else None
+        )
+        self._tasks.observe(attempt.task, observation)
+
+    def _teach(self, progress: Progress, lessons: tuple[Lesson, ...]) -> None:
+        assert progress.flagship
+        for lesson in lessons:
+            if target := lesson.target(progress.flagship.distribution(lesson.field)):
+                self._climb.visit.route.backends[lesson.backend].teach(lesson, target, human=False)
+
+    def _record(self, progress: Progress) -> ItemRecord:
+        item, served = progress.item, progress.served
+        record = ItemRecord(
+            id=item.id,
+            kind=item.kind,
+            outcome="cancelled" if self.decision.outcome == "cancelled" else progress.outcome,
+            reason=served.reason if served else progress.reason,
+            backend=served.backend if served else None,
+            unsure=served.unsure if served else False,
+            decision=served.answer.decision(progress.bar.agreement) if served else None,
+            options=item.options,
+            steps=[attempt.step for attempt in progress.attempts],
+            cache_key=progress.cache_key,
+        )
+        for answer in (*[attempt.answer for attempt in progress.attempts], progress.flagship):
+            if answer and answer.lessons:
+                record.lessons += answer.lessons
+        if self._tasks.keep_text:
+            last = served.answer if served else progress.rejected
+            record.question = dumps(item.question) if item.question else None
+            record.answer = as_text(last.shown) if last else None
+        return record
+
+
+def _compare(progress: Progress, attempt: Attempt) -> Comparison:
+    if progress.flagship is None or attempt.answer is None:
+        return "failed" if progress.asked_flagship else "unseen"
+    return "agrees" if attempt.sound and attempt.answer.agrees(progress.flagship, attempt.bar.agreement) else "differs"
