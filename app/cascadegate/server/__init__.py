@@ -1,0 +1,1 @@
+"""The HTTP edge: endpoints, keys, limits, the relay and the status page."""
