@@ -32,7 +32,7 @@ class Traffic:
 
     @property
     def labels(self) -> Integers:
-        return self.targets.argmax(axis=1)
+        return np.asarray(self.targets.argmax(axis=1))
 
     @property
     def options(self) -> Floats:
@@ -74,7 +74,7 @@ def merged(traffic: Traffic, kind: Kind, shares: Sequence[float], noisy: bool) -
     random = np.random.default_rng(0)
     classes = len(traffic.subject.options)
     group = np.searchsorted(np.cumsum(shares), (random.permutation(classes) + 0.5) / classes)
-    labels = group[traffic.labels]
+    labels: Integers = group[traffic.labels]
     if noisy:
         centres = unit(traffic.targets.T @ traffic.vectors)
         cosines = traffic.vectors @ centres.T

@@ -19,7 +19,7 @@ KNEE = 2.5
 
 # The weights of `_signals`. Without a record, a forecast stands as it is.
 PRIOR = np.array([0.0, 1.0, 0.8, 1.0])
-SPREAD = np.array([0.5, 0.2, 0.3, 2.0])
+SPREAD = np.array([0.5, 0.2, 0.4, 2.0])
 FLOOR = np.array([-np.inf, 0.1, 0.1, -np.inf])
 
 MEMORY = 0.4

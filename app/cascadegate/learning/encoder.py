@@ -89,7 +89,6 @@ class SentenceEncoder:
 
 
 def _pool(tokens: Floats, pooling: str) -> Floats:
-    pooled: Floats
     match pooling:
         case "cls":
             pooled = tokens[0]
@@ -99,7 +98,7 @@ def _pool(tokens: Floats, pooling: str) -> Floats:
             pooled = tokens.max(axis=0)
         case _:
             pooled = tokens.mean(axis=0)
-    return pooled
+    return np.asarray(pooled, np.float32)
 
 
 def _settings(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ def fit_weights(signals: Floats, targets: Floats, prior: Floats, spread: Floats,
     `signals` has a value per row, option and weight. A row of `targets` sums to that row's importance.
     """
     free = np.ones(len(prior), bool)
-    weights = prior.astype(np.float64)
+    weights = prior
     while True:
         weights = _newton(signals, targets, weights, prior, spread**-2.0, free)
         sunk = weights < floor

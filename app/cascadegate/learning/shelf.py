@@ -46,7 +46,7 @@ class MemoryShelf:
         self._room = capacity
 
     def add(self, key: str, batch: Sequence[Example], keep: int) -> None:
-        version, before = self._tasks.pop(key, None) or (Version(uuid.uuid4().hex, 0), [])
+        version, before = self._tasks.pop(key, (Version(uuid.uuid4().hex, 0), []))
         after = [*before, *batch]
         if len(after) > keep:
             from_flagship = [example for example in after if not example.human]

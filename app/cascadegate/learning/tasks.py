@@ -38,7 +38,7 @@ class _Tier:
         self._room = room
 
     def add(self, task: Task) -> None:
-        size = task.options.nbytes + (task.model.size if task.model else 0)
+        size = task.model.size if task.model else task.options.nbytes
         self.entries[task.key] = task, size
         self._room -= size
         while len(self.entries) > MOST_TASKS or (self._room < 0 and len(self.entries) > 1):
