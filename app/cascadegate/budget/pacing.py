@@ -5,6 +5,7 @@ from math import sqrt
 from msgspec import Struct
 
 FEWEST_AUDITS = 0.015
+PROBING_AUDITS = 0.15
 MOST_AUDITS = 0.5
 _AUDIT_EFFORT = 0.45
 _FEWEST_SAMPLES = 0.05

@@ -43,6 +43,7 @@ class Paths:
     ) -> Choice:
         """The widest bars that the forecast allows, among the `earned` steps of each path if given."""
         limits = self._held(ceilings)
+        limits = limits * forecast.supported.take(limits + self._lane_starts)
         cells = limits + self._lane_starts
         coverage, loss, variance = (
             totals.take(cells).sum(axis=0) for totals in (forecast.coverage, forecast.loss, forecast.variance)
@@ -55,7 +56,8 @@ class Paths:
         return Choice(limits[:, path, step].tolist() if widest else [0] * self.lanes, widest)
 
     def _held(self, ceilings: Sequence[int] | None) -> Array:
-        return self._limits if ceilings is None else np.minimum(self._limits, np.array(ceilings)[:, None, None])
+        held: Array = self._limits if ceilings is None else np.minimum(self._limits, np.array(ceilings)[:, None, None])
+        return held
 
 
 ONE_LANE = Paths({(0,): 1.0})

@@ -26,6 +26,8 @@ class Forecast(NamedTuple):
     variance: Array
     claimed_loss: Array
     """The loss if scores were true probabilities."""
+    supported: Array
+    """Whether enough answers above the limit have agreed. A bar that nothing has cleared yet is trivially safe."""
     worthwhile: list[int]
     """Per lane, the limit past which a local answer is more likely wrong than right."""
 
@@ -55,7 +57,7 @@ class Profile(Struct, array_like=True):
         if differs:
             self.differed[lane, rank] += 1
 
-    def review(self, max_error: float) -> Forecast:
+    def review(self, max_error: float, creep: float) -> Forecast:
         self._age(max_error)
         compared, differed = self.compared[:, :BINS], self.differed[:, :BINS]
         weight = compared + _BORROWED
@@ -67,8 +69,9 @@ class Profile(Struct, array_like=True):
         coverage, total_loss, variance, claimed, lead = running_total(
             np.array((share, loss, share * loss / weight, share * _DOUBT, compared - 2 * differed))
         )
-        worthwhile = ((coverage - 2 * total_loss) * (lead >= _LEAD)).argmax(axis=1)
-        return Forecast(coverage, total_loss, variance, claimed, worthwhile.tolist())
+        supported = lead >= _LEAD
+        worthwhile = ((coverage - 2 * total_loss) * supported).argmax(axis=1)
+        return Forecast(coverage, total_loss * creep, variance, claimed, supported, worthwhile.tolist())
 
     def _age(self, max_error: float) -> None:
         """Both memories lengthen with the task's age, since a learner changes fastest while it is young."""

@@ -13,7 +13,7 @@ from cascadegate.budget.ledger import Ledger
 from cascadegate.budget.roster import Roster
 from cascadegate.budget.trust import Trust
 
-_VERSION = b"\x02"
+_VERSION = b"\x04"
 """Changes with the fields of any struct in a record, and with the grid."""
 
 Cause = Literal["local_model", "flagship_model", "scores", "terms", "worsened", "improved"]

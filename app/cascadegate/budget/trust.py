@@ -9,17 +9,16 @@ from cascadegate.budget import pacing
 from cascadegate.budget.bets import Bets
 from cascadegate.budget.combiner import Combiner
 from cascadegate.budget.drift import Drift
-from cascadegate.budget.evidence import Observation, Terms
+from cascadegate.budget.evidence import Observation, Terms, Ticket
 from cascadegate.budget.grid import BINS, rank_of
 from cascadegate.budget.options import Options
+from cascadegate.budget.outages import Outages
 from cascadegate.budget.paths import ONE_LANE, TWO_LANES, Paths
 from cascadegate.budget.profile import Forecast, Profile
 from cascadegate.budget.sides import Sides
 
 _ITEMS_PER_REVIEW = 128
 _COMPARISONS_PER_REVIEW = 24
-_OUTAGE = 3
-"""Failures in a row from which the flagship is taken to be down, which says nothing about the local answer."""
 _SETTLED = 50
 """Comparisons before there is a usual error rate to drift from."""
 _PRIOR_ERRORS = 5.0
@@ -40,58 +39,65 @@ class Trust(Struct, array_like=True):
     """Per lane: what ships."""
     prospects: list[int]
     """Per lane: what would ship if estimates were proof."""
+    widest: list[int]
+    """Per lane: the most that has shipped. A shift is watched for here even after the bars have retreated."""
     coverage: float = 0.0
     prospect: float = 0.0
     accepted: int = 0
     staked: float = 0.0
     """The evidence so far, in items that were sure to be compared."""
     unreviewed: int = 0
-    failures_in_a_row: int = 0
     width: int = 0
     """How many scores an answer has."""
     combiner: Combiner | None = None
     sides: Sides = field(default_factory=Sides)
     options: Options = field(default_factory=Options)
+    outages: Outages = field(default_factory=Outages)
     drift: Drift = field(default_factory=Drift)
     progress: pacing.Progress = field(default_factory=pacing.Progress)
 
     @classmethod
     def none(cls, terms: Terms) -> Self:
         paths = _paths(terms)
-        return cls(Bets.open(paths.shares), Profile.empty(paths.lanes), [0] * paths.lanes, [0] * paths.lanes)
+        limits, prospects, widest = ([0] * paths.lanes for _ in range(3))
+        return cls(Bets.open(paths.shares), Profile.empty(paths.lanes), limits, prospects, widest)
 
     def audit_rate(self, terms: Terms) -> float:
         if not self.coverage:
             return 1.0
         if self.drift.suspected:
             return pacing.MOST_AUDITS
-        return pacing.audit_rate(terms.max_error, self.accepted, self.coverage)
+        rate = pacing.audit_rate(terms.max_error, self.accepted, self.coverage)
+        return max(rate, pacing.PROBING_AUDITS) if self.options.probes else rate
 
     def observe(self, event: Observation, terms: Terms) -> bool:
         """Take in one item, and say whether the bars or the audit rate may have moved."""
-        ticket = event.ticket
-        rank = rank_of(ticket.score) if ticket.scores else BINS
-        lane = self.sides.lane(ticket.outcome) if terms.sided and ticket.scores else 0
-        self.profile.arrive(lane, rank)
-        self.accepted += ticket.accepted
+        self.profile.arrive(*self._place(event.ticket, terms))
+        self.accepted += event.ticket.accepted
         urgent = False
         if event.comparison != "unseen" and event.chance > 0:
-            self.failures_in_a_row = self.failures_in_a_row + 1 if event.comparison == "failed" else 0
-            urgent = self.failures_in_a_row < _OUTAGE and self._compare(event, terms, lane, rank)
+            for admitted in self.outages.admit(event):
+                urgent |= self._compare(admitted, terms)
         if urgent or self.unreviewed >= _COMPARISONS_PER_REVIEW or len(self.profile.arrivals) >= _ITEMS_PER_REVIEW:
             self._review(terms)
             return True
         return False
 
-    def _compare(self, event: Observation, terms: Terms, lane: int, rank: int) -> bool:
+    def _place(self, ticket: Ticket, terms: Terms) -> tuple[int, int]:
+        if not ticket.scores:
+            return 0, BINS
+        return self.sides.lane(ticket.outcome) if terms.sided else 0, rank_of(ticket.score)
+
+    def _compare(self, event: Observation, terms: Terms) -> bool:
+        lane, rank = self._place(event.ticket, terms)
         # A failure may be hiding a wrong answer, so it counts as one.
         lost = event.comparison != "agrees"
         stake = min(event.ticket.stake, event.chance)
-        above_bar = rank < (self.limits if self.coverage else self.prospects)[lane]
+        above_bar = rank < (self.widest if any(self.widest) else self.prospects)[lane]
         was_suspected = self.drift.suspected
         losers = _paths(terms).first_to_accept(lane, rank) if lost else None
         self.bets.settle(stake / event.chance, terms.max_error, losers)
-        self._guard_outcomes(event, terms, rank, stake, above_bar)
+        self._guard_outcomes(event, terms, rank, stake)
         if rank < BINS:
             if self.progress.comparisons >= _SETTLED:
                 self.drift.compare(lost, self.profile.error_rates.item(lane, rank), above_bar)
@@ -103,15 +109,15 @@ class Trust(Struct, array_like=True):
         early = self.progress.comparisons < _COMPARISONS_PER_REVIEW
         return (lost and (above_bar or early)) or self.drift.suspected != was_suspected
 
-    def _guard_outcomes(self, event: Observation, terms: Terms, rank: int, stake: float, above_bar: bool) -> None:
+    def _guard_outcomes(self, event: Observation, terms: Terms, rank: int, stake: float) -> None:
         local, flagship = event.ticket.outcome, event.flagship_outcome
-        if flagship is None or event.comparison == "failed":
+        if flagship is None or event.comparison == "failed" or terms.max_miss == 1:
             return
         differs = event.comparison == "differs"
         if terms.sided:
             if side := self.sides.side(flagship):
                 side.compare(rank, differs, stake, event.chance, terms.max_miss)
-        elif differs and above_bar and local is not None:
+        elif differs and rank < self.prospects[0] and local is not None:
             self.options.missed(flagship, local, rank, stake / event.chance, terms.max_miss)
         else:
             self.options.kept(flagship, stake / event.chance)
@@ -124,14 +130,14 @@ class Trust(Struct, array_like=True):
 
     def _review(self, terms: Terms) -> None:
         self.unreviewed = 0
-        paths, forecast = _paths(terms), self.profile.review(terms.max_error)
+        paths, forecast = _paths(terms), self.profile.review(terms.max_error, self.drift.creep)
         self.bets.review(self.progress.comparisons)
         earned = plausible = forecast.worthwhile
         if terms.sided:
             earned, plausible = (list(map(min, limits, earned)) for limits in self.sides.review(terms.max_miss))
         self.limits, self.coverage = paths.choose(forecast, terms.max_error, earned, self.bets.earned)
-        if not self.coverage:
-            self.prospects, self.prospect = paths.choose(forecast, terms.max_error, plausible)
+        self.prospects, self.prospect = paths.choose(forecast, terms.max_error, plausible)
+        self.widest = list(map(max, self.widest, self.limits))
         self._size_bets(terms, forecast)
 
     def _size_bets(self, terms: Terms, forecast: Forecast) -> None:
