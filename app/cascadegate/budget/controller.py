@@ -1,5 +1,6 @@
 """One task's error budget: rules on local answers, and learns from what became of them."""
 
+from collections.abc import Iterable
 from itertools import chain
 from typing import Self
 
@@ -81,6 +82,16 @@ class Controller:
                 record.reset(change)
             record.holds.expire(record.ledger.items)
             self._publish()
+
+    def replay(self, events: Iterable[Observation | Complaint]) -> list[Cause]:
+        """Observe each event in turn, and give the cause of every reset on the way."""
+        causes = []
+        for event in events:
+            epoch = self._record.epoch
+            self.observe(event)
+            if self._record.epoch != epoch and self._record.last_reset:
+                causes.append(self._record.last_reset)
+        return causes
 
     def summary(self) -> Summary:
         record, ledger = self._record, self._record.ledger

@@ -20,6 +20,7 @@ _PAUSE_PER_SECOND_OF_WORK = 20
 _PRUNE_EVERY = 30
 _MOST_QUEUED_BYTES = 16 << 20
 _MOST_NEW_TASKS = 64
+_COUNTED_RESETS = {"worsened": "drift", "local_model": "model", "flagship_model": "model"}
 
 
 class Keeper:
@@ -104,7 +105,10 @@ class Keeper:
             self._take_back(batch, changed)
             raise
         for task in changed:
-            task.check_in(*results[task.key])
+            merged = results[task.key]
+            task.check_in(merged.version, merged.state)
+            for cause in filter(None, map(_COUNTED_RESETS.get, merged.resets)):
+                self._metrics.resets(task.info.route, cause).inc()
 
     def _changed_tasks(self) -> list[Task]:
         """Most tasks with a single item never see a second, so a flood of them is written only in part."""

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from cascadegate.budget.controller import Controller
 from cascadegate.budget.evidence import Complaint, Observation, Summary
+from cascadegate.budget.record import Cause
 from cascadegate.cascade.route import Route, Rung
 from cascadegate.gates.bars import Bar
 from cascadegate.jsontext import dumps
@@ -17,7 +18,7 @@ _MOST_UNSENT_EVENTS = 200_000
 
 
 class Task:
-    __slots__ = ("_controller", "_summary", "events", "info", "key", "totals", "version")
+    __slots__ = ("_controller", "_summary", "events", "info", "key", "resets", "totals", "version")
 
     def __init__(self, key: str, info: TaskInfo) -> None:
         self.key = key
@@ -25,6 +26,7 @@ class Task:
         self.version = 0
         """Of the stored row that the controller was last in step with."""
         self.events: list[Observation | Complaint] = []
+        self.resets: list[Cause] = []
         self.totals = Totals()
         self._controller: Controller | None = None
         self._summary: Summary | None = None
@@ -43,13 +45,13 @@ class Task:
         return self._summary
 
     def observe(self, event: Observation | Complaint) -> None:
-        self.controller.observe(event)
+        self.resets += self.controller.replay((event,))
         self._summary = None
 
     def check_out(self) -> TaskUpdate:
         state = self._controller.dump() if self._controller else b""
-        update = TaskUpdate(self.key, self.info, self.version, state, self.events, self.totals)
-        self.events, self.totals = [], Totals()
+        update = TaskUpdate(self.key, self.info, self.version, state, self.events, self.totals, self.resets)
+        self.events, self.totals, self.resets = [], Totals(), []
         return update
 
     def check_in(self, version: int, state: bytes | None) -> None:
@@ -58,11 +60,11 @@ class Task:
         if state is not None:
             self._controller = Controller.load(self.info.terms, state) if state else None
             self._summary = None
-            for event in self.events:
-                self.controller.observe(event)
+            self.resets = self.controller.replay(self.events) if self.events else []
 
     def take_back(self, update: TaskUpdate) -> None:
         self.events = update.events + self.events
+        self.resets = update.resets + self.resets
         self.totals.add(update.totals)
 
 

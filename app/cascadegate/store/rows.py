@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from cascadegate.budget.evidence import Complaint, Observation, Terms
+from cascadegate.budget.record import Cause
 from cascadegate.reasons import Kind, Reason
 from cascadegate.records import Lesson
 
@@ -78,6 +79,18 @@ class TaskUpdate(Struct, frozen=True):
     events: list[Observation | Complaint]
     totals: Totals
     """Since the last update."""
+    resets: list[Cause] = []
+    """Those that `events` caused on the way to `state`."""
+
+
+class Merged(Struct, frozen=True):
+    """What became of a `TaskUpdate`."""
+
+    version: int
+    state: bytes | None
+    """Given when it is not the one that was sent."""
+    resets: list[Cause]
+    """Those that the update caused in the stored task. Replicas that saw the same change cause one between them."""
 
 
 class Entry(Struct, frozen=True, gc=False):

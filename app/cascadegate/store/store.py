@@ -12,7 +12,7 @@ from cascadegate.config.settings import StoreConfig
 from cascadegate.errors import ConfigError, StoreError
 from cascadegate.records import Decision
 from cascadegate.store import database, feedback, journal, schema, tallies, tasks
-from cascadegate.store.rows import Batch, Entry, Feedback, Sealed, StoredTask
+from cascadegate.store.rows import Batch, Entry, Feedback, Merged, Sealed, StoredTask
 
 if TYPE_CHECKING:
     from cascadegate.store.examples import Examples
@@ -69,7 +69,7 @@ class Store:
         with self.transaction() as connection:
             connection.execute(delete(schema.tasks).where(schema.tasks.c.key == ""))
 
-    def write(self, batch: Batch) -> dict[str, tuple[int, bytes | None]]:
+    def write(self, batch: Batch) -> dict[str, Merged]:
         entries = [row for row in batch.rows if isinstance(row, Entry)]
         sealed = [
             {"name": row.name, "time": row.time, "payload": row.payload}

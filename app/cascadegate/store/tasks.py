@@ -9,8 +9,9 @@ import msgspec
 from sqlalchemy import Connection, Row, bindparam, case, delete, select, update
 
 from cascadegate.budget.controller import Controller
+from cascadegate.budget.record import Cause
 from cascadegate.store.database import upsert
-from cascadegate.store.rows import StoredTask, TaskInfo, TaskUpdate, Totals
+from cascadegate.store.rows import Merged, StoredTask, TaskInfo, TaskUpdate, Totals
 from cascadegate.store.schema import tasks
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -22,9 +23,8 @@ _KEYS_PER_QUERY = 500
 _ESTABLISHED = 20
 
 
-def merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, tuple[int, bytes | None]]:
-    """Each task's new version, and its state where that is not the one that was sent."""
-    results: dict[str, tuple[int, bytes | None]] = {}
+def merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, Merged]:
+    results: dict[str, Merged] = {}
     # Rows are locked in one order, so that replicas cannot deadlock.
     ordered = sorted(updates, key=lambda one: one.key)
     for start in range(0, len(ordered), _KEYS_PER_QUERY):
@@ -32,7 +32,7 @@ def merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, tu
     return results
 
 
-def _merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, tuple[int, bytes | None]]:
+def _merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, Merged]:
     now = time.time()
     blank = {"version": 0, "updated": now, "seen": 0, "totals": _NO_TOTALS, "state": b""}
     # In SQLite this write also takes the lock that FOR UPDATE takes in PostgreSQL.
@@ -42,16 +42,16 @@ def _merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, t
     )
     locked = select(tasks.c.key, tasks.c.version, tasks.c.totals, tasks.c.state).order_by(tasks.c.key).with_for_update()
     stored = {row.key: row for row in connection.execute(locked.where(tasks.c.key.in_([one.key for one in updates])))}
-    results: dict[str, tuple[int, bytes | None]] = {}
+    results: dict[str, Merged] = {}
     changes = []
     for one in updates:
         row = stored[one.key]
-        merged = None if row.version == one.version else _replay(one, row.state)
+        merged, resets = (None, one.resets) if row.version == one.version else _replay(one, row.state)
         totals = _decode_totals(row.totals)
         totals.add(one.totals)
         # A random version cannot come round again after the task has been forgotten.
         version = random.getrandbits(62) + 1
-        results[one.key] = version, merged
+        results[one.key] = Merged(version, merged, resets)
         state = one.state if merged is None else merged
         changes.append(
             {"task": one.key, "version": version, "seen": totals.items, "totals": _encode(totals), "state": state}
@@ -60,13 +60,12 @@ def _merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, t
     return results
 
 
-def _replay(update: TaskUpdate, state: bytes) -> bytes:
+def _replay(update: TaskUpdate, state: bytes) -> tuple[bytes, list[Cause]]:
     if not update.events:
-        return state
+        return state, []
     controller = Controller.load(update.info.terms, state) if state else Controller(update.info.terms)
-    for event in update.events:
-        controller.observe(event)
-    return controller.dump()
+    resets = controller.replay(update.events)
+    return controller.dump(), resets
 
 
 def latest(connection: Connection, limit: int | None) -> list[StoredTask]:
