@@ -18,9 +18,9 @@ KNEE = 2.5
 """Log odds above this have a slope of their own, since noisy labels put a ceiling on agreement."""
 
 # The weights of `_signals`. Without a record, a forecast stands as it is.
-PRIOR = np.array([0.0, 1.0, 0.8, 1.0])
-SPREAD = np.array([0.5, 0.2, 0.4, 2.0])
-FLOOR = np.array([-np.inf, 0.1, 0.1, -np.inf])
+PRIOR = np.array([0.0, 1.0, 0.8])
+SPREAD = np.array([0.5, 0.2, 0.4])
+FLOOR = np.array([-np.inf, 0.1, 0.1])
 
 MEMORY = 0.4
 """The share of the record over which a forecast's weight falls by a factor of e: older models say less of this one."""
@@ -50,5 +50,5 @@ class Calibration:
         return kept * probabilities + (1 - kept) * even
 
 
-def _signals(forecast: Forecast) -> tuple[float, float, float, float]:
-    return 1.0, min(forecast.log_odds, KNEE), max(forecast.log_odds - KNEE, 0.0), float(forecast.repeat)
+def _signals(forecast: Forecast) -> tuple[float, float, float]:
+    return 1.0, min(forecast.log_odds, KNEE), max(forecast.log_odds - KNEE, 0.0)

@@ -12,6 +12,7 @@ from cascadegate.learning.calibration import Calibration
 from cascadegate.learning.lesson import Forecast, Syllabus
 from cascadegate.learning.logistic import fit_weights
 from cascadegate.learning.neighbours import Nearness, Neighbours
+from cascadegate.learning.pace import paced
 from cascadegate.learning.subject import Kind
 
 SHARPNESS = 1.4
@@ -28,7 +29,8 @@ BLEND_CELLS = 150_000
 
 UNFAMILIAR_SHARE = 0.005
 """A state is unfamiliar when its closest example is further away than for all but this share of examples."""
-SAME_STATE = 0.9999
+REPEAT_TRUST = 0.8
+"""In the label that the very same state had before, until the record shows how often such labels hold."""
 
 
 class Answer(NamedTuple):
@@ -69,7 +71,11 @@ class Model:
         wanted = np.eye(len(options), dtype=np.float32)[labels[sample]] * (1 - hedge) + hedge / len(options)
         signals = self._signals(syllabus.vectors[sample], held_out[rows], nearness)
         self._blend = fit_weights(signals, wanted, PRIOR, SPREAD, FLOOR)
-        self._calibration = Calibration(syllabus.record)
+        self._known = {hash(syllabus.vectors[row].tobytes()): int(labels[row]) for row in paced(range(count))}
+        self._calibrations = {
+            repeat: Calibration([entry for entry in syllabus.record if entry[0].repeat == repeat])
+            for repeat in (False, True)
+        }
 
     @property
     def size(self) -> int:
@@ -80,12 +86,16 @@ class Model:
         cosines, nearness = self._neighbours.locate(vectors)
         fitted = ridge.kernel(cosines, SHARPNESS) @ self._weights
         blended = softmax(self._signals(vectors, fitted, nearness) @ self._blend)
-        for probabilities, closest in zip(blended, nearness.closest.tolist(), strict=True):
+        for vector, probabilities, closest in zip(vectors, blended, nearness.closest.tolist(), strict=True):
+            label = self._known.get(hash(vector.tobytes()))
+            if repeat := label is not None:
+                probabilities *= 1 - REPEAT_TRUST
+                probabilities[label] += REPEAT_TRUST
             option = int(probabilities.argmax())
             top = min(float(probabilities[option]), 1 - 1e-6)
-            forecast = Forecast(option, math.log(top / (1 - top)), closest > SAME_STATE)
-            unfamiliar = closest < self._familiar and not forecast.repeat
-            yield Answer(self._calibration.apply(probabilities, forecast), forecast, unfamiliar)
+            forecast = Forecast(option, math.log(top / (1 - top)), repeat)
+            unfamiliar = closest < self._familiar and not repeat
+            yield Answer(self._calibrations[repeat].apply(probabilities, forecast), forecast, unfamiliar)
 
     def _signals(self, vectors: Floats, fitted: Floats, nearness: Nearness) -> Floats:
         # The same lead means more, or less, in a well-known region than in a sparse one.
