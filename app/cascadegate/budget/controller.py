@@ -76,7 +76,8 @@ class Controller:
         if event.ticket.fixed or event.ticket.epoch != record.epoch:
             return
         if event.comparison != "unseen" and (change := self._changed_setup(event)):
-            self._reset(change)
+            record.reset(change)
+            self._publish()
         elif record.trust.observe(event, record.terms):
             if change := _changed_behaviour(record.trust):
                 record.reset(change)
@@ -124,10 +125,6 @@ class Controller:
         if local:
             return "local_model"
         return "scores" if ticket.scores and record.trust.width not in (0, len(ticket.scores)) else None
-
-    def _reset(self, cause: Cause) -> None:
-        self._record.reset(cause)
-        self._publish()
 
     def _publish(self) -> None:
         """Fold the earned bars, the rare-outcome guard and complaints into one lookup."""

@@ -43,9 +43,13 @@ class Options(Struct, array_like=True):
         suspect = self.suspects.setdefault(option, Suspect())
         suspect.wealth = min(suspect.wealth * (1 + weight / 2 * (1 / max(max_miss, 0.01) - 1)), _CAP)
         suspect.convicted |= suspect.wealth >= _CONVICTED
-        if suspect.wealth >= _DOUBTFUL and not suspect.convicted:
-            self.probes = _PROBES
         suspect.misses = [*suspect.misses, (instead, rank)][-_MISSES_KEPT:]
+
+    def probe(self, option: str) -> None:
+        """Called when an audit finds a miss that would have shipped."""
+        suspect = self.suspects.get(option)
+        if suspect and suspect.wealth >= _DOUBTFUL and not suspect.convicted:
+            self.probes = _PROBES
 
     def convicted(self) -> list[str]:
         return [option for option, suspect in self.suspects.items() if suspect.convicted]

@@ -7,7 +7,7 @@ from msgspec import Struct
 FEWEST_AUDITS = 0.015
 PROBING_AUDITS = 0.15
 MOST_AUDITS = 0.5
-_AUDIT_EFFORT = 0.45
+_AUDIT_EFFORT = 0.4
 _FEWEST_SAMPLES = 0.05
 _PATIENCE = 1000
 """Comparisons before a task can be called hopeless."""

@@ -119,6 +119,8 @@ class Trust(Struct, array_like=True):
                 side.compare(rank, differs, stake, event.chance, terms.max_miss)
         elif differs and rank < self.prospects[0] and local is not None:
             self.options.missed(flagship, local, rank, stake / event.chance, terms.max_miss)
+            if event.ticket.accepted:
+                self.options.probe(flagship)
         else:
             self.options.kept(flagship, stake / event.chance)
 
