@@ -1,8 +1,8 @@
 """The entries of a gate's `checks` and `score`."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from cascadegate.config.fields import Regex, Seconds, Section, Url, shorthand
 
@@ -20,9 +20,49 @@ class RegexCheck(Section):
         return self
 
 
+def _json_path(path: str) -> str:
+    import jsonpath
+
+    try:
+        jsonpath.compile(path, strict=True)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(f"is not a valid JSONPath: {error.message}") from None
+    return path
+
+
+def _plain_key(key: str) -> str:
+    if not key or key.startswith(("$.", "$[", "@.")):
+        raise ValueError("must be the name of a key beside the quote, not a path")
+    return key
+
+
+Key = Annotated[str, AfterValidator(_plain_key)]
+
+
 class QuotesCheck(Section):
-    path: str
+    path: Annotated[str, AfterValidator(_json_path)]
     """A JSONPath to the quotes in the answer."""
+    value: Key | None = None
+    """The key, beside each quote, of a value that must occur in that quote."""
+    offsets: tuple[Key, Key] | None = None
+    """The keys, beside each quote, of its start and end in a message."""
+    id: Key | None = None
+    """The key, beside each quote, of one or more ids that must occur in the request."""
+    id_pattern: Regex | None = None
+    """Finds the ids in the request. A quote must then lie in the passage that its id starts."""
+    number_format: Literal["1,234.5", "1.234,5", "1 234,5", "1 234.5", "1'234.5"] | None = None
+    """How the documents write numbers. Without it, one that reads two ways supports no value."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """How the documents write dates. Without it, one that reads two ways supports no value."""
+    bracketed: Literal["negative", "positive"] | None = None
+    """The sign of a number in round brackets. Without it, such a number supports no value."""
+
+    @model_validator(mode="after")
+    def _every_key_has_an_effect(self) -> Self:
+        for key, needed in (("id_pattern", "id"), ("date_order", "value"), ("bracketed", "value")):
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"{key} has no effect without {needed}")
+        return self
 
 
 class PythonHook(Section):

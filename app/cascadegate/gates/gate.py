@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cascadegate.config.checks import CheckConfig, ScoreConfig
+from cascadegate.config.checks import CheckConfig, QuotesCheck, ScoreConfig
 from cascadegate.config.gate import GateConfig
 from cascadegate.errors import ConfigError
 from cascadegate.gates.base import Candidate, Check, Effort, Score
@@ -14,9 +14,18 @@ from cascadegate.gates.verifier import VerifierScore
 from cascadegate.gates.webhook import Webhook
 from cascadegate.reasons import Reason
 
+
+def _quotes(config: QuotesCheck) -> Check:
+    # JSONPath and the token patterns take a while to load, and most routes need neither.
+    from cascadegate.gates.quotes import check
+
+    return check.QuotesCheck(config)
+
+
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "schema": SchemaCheck,
     "regex": RegexCheck,
+    "quotes": _quotes,
     "python": PythonFunction,
     "webhook": Webhook,
     "logprobs": lambda _: LogprobsScore(),
