@@ -15,7 +15,7 @@ import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
 from cascadegate.config.source import ConfigSource
-from cascadegate.server import worker
+from cascadegate.server import supervisor, worker
 from tests.support.replies import chat_request, question_request
 
 COMMAND = str(Path(sys.executable).with_name("cascadegate"))
@@ -130,7 +130,7 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def in_process(config, folder):
     settings = ConfigSource(write_config(config, folder)).load()
-    listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
+    listener = supervisor.bind("port", "127.0.0.1", 0)
     with listener, (folder / "output").open("ab") as output:
         async with worker.running(settings, output.fileno()) as application:
             server = _Server(worker.server_config(application, settings))

@@ -27,20 +27,24 @@ _RESTART_PAUSE = 0.5
 
 
 def listen(settings: Settings) -> list[socket.socket]:
-    sockets = [_bind("port", settings.host, settings.port)]
+    sockets = [bind("port", settings.host, settings.port)]
     if settings.metrics_port:
         if settings.metrics_port == settings.port:
             raise ConfigError("metrics_port: must differ from port")
-        sockets.append(_bind("metrics_port", settings.metrics_host or settings.host, settings.metrics_port))
+        sockets.append(bind("metrics_port", settings.metrics_host or settings.host, settings.metrics_port))
     return sockets
 
 
-def _bind(key: str, host: str, port: int) -> socket.socket:
+def bind(key: str, host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=4096, dualstack_ipv6=host == "::")
+        listener = socket.create_server((host, port), family=family, backlog=4096, dualstack_ipv6=host == "::")
     except OSError as error:
-        raise ConfigError(f"{key}: cannot listen on {host}:{port} ({os.strerror(error.errno or 0)})") from None
+        cause = (error.strerror or "").partition(" (")[0]
+        raise ConfigError(f"{key}: cannot listen on {host}:{port} ({cause})") from None
+    # asyncio sets this only on sockets that it made, and without it a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def serve(source: ConfigSource, settings: Settings, sockets: list[socket.socket]) -> None:
