@@ -20,6 +20,13 @@ def test_a_sudden_shift_is_caught(error_rate: float) -> None:
     run = simulate(Terms(0.05), rungs.changing(steady, rungs.half_spoiled(steady), 5000), 8000)
     assert run.wrong(5000) <= 250
     assert run.error_rate(6000) <= 0.05
+    assert run.local_share(6000) < 0.1
+
+
+def test_a_rung_that_turns_wrong_starts_over() -> None:
+    run = simulate(serving(), rungs.constant(1), 300)
+    assert run.wrong() < 60
+    assert run.controller.state == "shadow"
     assert "began to differ" in run.controller.summary().explanation
 
 
