@@ -20,6 +20,7 @@ _PAUSE_PER_SECOND_OF_WORK = 20
 _PRUNE_EVERY = 30
 _MOST_QUEUED_BYTES = 16 << 20
 _MOST_NEW_TASKS = 64
+_FOLLOW_EVERY, _FOLLOW_BACK, _MOST_FOLLOWED = 1.0, 60, 32
 _COUNTED_RESETS = {"worsened": "drift", "local_model": "model", "flagship_model": "model"}
 
 
@@ -37,6 +38,7 @@ class Keeper:
         self._lock = asyncio.Lock()
         self._restored = False
         self._evictions_read_at = time.time()
+        self._followed_at = time.time()
         self._work_seconds = 0.0
 
     def add(self, decision: Decision) -> None:
@@ -68,6 +70,7 @@ class Keeper:
             try:
                 await self._restore()
                 await self._write()
+                await self._follow()
                 await self._read_evictions()
                 self.up = True
             except Exception as error:
@@ -127,6 +130,20 @@ class Keeper:
             task.take_back(update)
             self._tasks.unsent_events += len(update.events)
             self._tasks.touch(task)
+
+    async def _follow(self) -> None:
+        """A write brings back only the tasks in it. Without this, an idle replica would keep a bar that was revoked."""
+        if (now := time.time()) - self._followed_at < _FOLLOW_EVERY:
+            return
+        versions = await self.store.call(self.store.task_versions, self._followed_at - _FOLLOW_BACK)
+        known = {key: task.version for key in versions if (task := self._tasks.find(key))}
+        behind = [key for key in versions if known.get(key) != versions[key] and key not in self._tasks.changed]
+        for key in behind[:_MOST_FOLLOWED]:
+            if stored := await self.store.call(self.store.task, key):
+                task = self._tasks.restore(stored)
+                if task.version != stored.version:
+                    task.check_in(stored.version, stored.state)
+        self._followed_at = now
 
     async def _read_evictions(self) -> None:
         if self.on_evictions:

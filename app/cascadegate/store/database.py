@@ -10,6 +10,7 @@ from sqlalchemy.exc import ArgumentError
 from cascadegate.errors import ConfigError
 from cascadegate.store.schema import REVISION
 
+IDLE_LOCK_SECONDS = 60
 _LOCK_SECONDS = 2
 _MIGRATION_LOCK = 0x6361736361
 # Without these, a database that vanishes in silence would hold a connection for a quarter of an hour.
@@ -74,6 +75,12 @@ def _revision(connection: Connection) -> str | None:
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM cascade_version"))
     return revision
+
+
+def limit_idle_locks(connection: Connection) -> None:
+    """A replica that freezes or is cut off in this transaction must not keep its rows from the others for good."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_LOCK_SECONDS}s'"))
 
 
 def upsert(connection: Connection, table: Table) -> Any:

@@ -79,6 +79,7 @@ class Store:
         totals = {(route, tallies.WHOLE_ROUTE): one for route, one in batch.routes.items()}
         totals |= {(update.info.route, update.key): update.totals for update in batch.tasks}
         with self.transaction() as connection:
+            database.limit_idle_locks(connection)
             results = tasks.merge(connection, batch.tasks)
             tallies.add(connection, totals)
             journal.append(connection, entries)
@@ -95,6 +96,10 @@ class Store:
     def task(self, key: str) -> StoredTask | None:
         with self.transaction() as connection:
             return tasks.find(connection, key)
+
+    def task_versions(self, since: float) -> dict[str, int]:
+        with self.transaction() as connection:
+            return tasks.versions(connection, since)
 
     def forget(self, task: StoredTask) -> None:
         """Drops a task's evidence, and whatever a learning rung keeps for it."""

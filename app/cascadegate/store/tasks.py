@@ -35,12 +35,12 @@ def merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, Me
 def _merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, Merged]:
     now = time.time()
     blank = {"version": 0, "updated": now, "seen": 0, "totals": _NO_TOTALS, "state": b""}
-    # In SQLite this write also takes the lock that FOR UPDATE takes in PostgreSQL.
+    # This write locks each row, new or not, so that no replica can prune it before it is read.
     connection.execute(
-        upsert(connection, tasks).on_conflict_do_nothing(),
+        upsert(connection, tasks).on_conflict_do_update(index_elements=[tasks.c.key], set_={"updated": now}),
         [{"key": one.key, "info": _encode(one.info), **blank} for one in updates],
     )
-    locked = select(tasks.c.key, tasks.c.version, tasks.c.totals, tasks.c.state).order_by(tasks.c.key).with_for_update()
+    locked = select(tasks.c.key, tasks.c.version, tasks.c.totals, tasks.c.state)
     stored = {row.key: row for row in connection.execute(locked.where(tasks.c.key.in_([one.key for one in updates])))}
     results: dict[str, Merged] = {}
     changes = []
@@ -70,6 +70,20 @@ def _replay(update: TaskUpdate, state: bytes) -> tuple[bytes, list[Cause]]:
 
 def latest(connection: Connection, limit: int | None) -> list[StoredTask]:
     return list(map(_stored, connection.execute(select(tasks).order_by(tasks.c.updated.desc()).limit(limit))))
+
+
+def versions(connection: Connection, since: float) -> dict[str, int]:
+    """Of the tasks that have recurred, and were written since this Unix time."""
+    query = select(tasks.c.key, tasks.c.version).where(tasks.c.updated >= since, tasks.c.seen > 1)
+    return {row.key: row.version for row in connection.execute(query.order_by(tasks.c.updated))}
+
+
+def keys_by_route(connection: Connection) -> dict[str, list[str]]:
+    """The busiest first."""
+    keys: dict[str, list[str]] = {}
+    for key, info in connection.execute(select(tasks.c.key, tasks.c.info).order_by(tasks.c.seen.desc(), tasks.c.key)):
+        keys.setdefault(_decode_info(info).route, []).append(key)
+    return keys
 
 
 def find(connection: Connection, key: str) -> StoredTask | None:
