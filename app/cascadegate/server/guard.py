@@ -32,6 +32,13 @@ class Guard:
     def check_caller(self, caller: Caller) -> None:
         if self._keys and _digest(caller.key) not in self._keys:
             raise Refusal(401, "invalid_api_key", "Send one of the proxy's CASCADE_API_KEYS as a bearer token.")
+        # A browser sends the admin password to every path, and a caller's key may be passed on to a flagship.
+        if (
+            self._admin_key
+            and caller.key[:6].lower() == b"basic "
+            and _digest(_password(caller.key)) == self._admin_key
+        ):
+            raise Refusal(401, "invalid_api_key", "The admin password is not an API key.")
 
     def check_admin(self, caller: Caller) -> None:
         if self._admin_key is None:
