@@ -14,10 +14,11 @@ def build_backend(
 ) -> Backend:
     if isinstance(config, EncoderBackend):
         encoder = EncoderEngine(name, config, shelf)
-        return Backend(name, config, {"systemone": encoder, "chat": ChatOverQuestions(encoder)}, encoder.loader)
+        chat = ChatOverQuestions(encoder, config.params)
+        return Backend(name, config, {"systemone": encoder, "chat": chat}, encoder.loader)
     if isinstance(config, EmbeddedBackend):
         model = EmbeddedEngine(config)
-        questions = QuestionsOverChat(model, config.max_concurrency)
+        questions = QuestionsOverChat(model, config)
         return Backend(name, config, {"chat": model, "completions": model, "systemone": questions}, model.loader)
     try:
         remote = RemoteEngine(config, transport, reply_bytes)
@@ -27,6 +28,6 @@ def build_backend(
             f"backends.{name}.url: it, or a proxy or CA bundle variable, is unusable ({problem})"
         ) from None
     if config.api == "systemone":
-        return Backend(name, config, {"systemone": remote, "chat": ChatOverQuestions(remote)})
-    questions = QuestionsOverChat(remote, config.max_concurrency)
+        return Backend(name, config, {"systemone": remote, "chat": ChatOverQuestions(remote, config.params)})
+    questions = QuestionsOverChat(remote, config)
     return Backend(name, config, {"chat": remote, "completions": remote, "responses": remote, "systemone": questions})

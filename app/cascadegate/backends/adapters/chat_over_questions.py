@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from cascadegate.backends.engine import Engine
 from cascadegate.errors import BackendError, NotAsked
 from cascadegate.jsontext import Json, as_text, dumps
+from cascadegate.protocols.base import with_params
 from cascadegate.protocols.chat import contract
 from cascadegate.protocols.chat.call import INSTRUCTING
 from cascadegate.protocols.chat.completion import option_name, text_of
@@ -31,15 +32,16 @@ class _Field(Struct):
 
 
 class ChatOverQuestions:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, params: Json) -> None:
         self._engine = engine
+        self._params = params
 
     async def ask(self, query: Query) -> Reply:
         request = query.body
         tool = contract.forced_tool(request)
         fields = _fields(request, tool)
         state, questions = _state(request["messages"]), {name: field.question for name, field in fields.items()}
-        body = {"model": request["model"], "state": state, "questions": questions}
+        body = with_params({"model": request["model"], "state": state, "questions": questions}, self._params)
         reply = await self._engine.ask(Query("systemone", body, headers=query.headers, scope=query.scope))
         if reply.failure:
             return reply

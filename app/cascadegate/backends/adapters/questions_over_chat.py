@@ -2,19 +2,21 @@
 
 import asyncio
 import string
+from contextlib import nullcontext
 
 from cascadegate.backends.adapters import asking
 from cascadegate.backends.engine import Engine, complete
+from cascadegate.config.backends import EmbeddedBackend, RemoteBackend
 from cascadegate.errors import BackendError, NotAsked
 from cascadegate.jsontext import Json
 from cascadegate.protocols import window
+from cascadegate.protocols.base import with_params
 from cascadegate.protocols.messages import Query, Reply
 from cascadegate.protocols.systemone import answers
 from cascadegate.protocols.systemone.questions import options_of
 
 _TOP_LOGPROBS = 20
 _AT_ONCE = 8
-_NOT_FOR_CHAT = ("state", "questions", "assets")
 
 
 class _Failed(Exception):
@@ -23,9 +25,14 @@ class _Failed(Exception):
 
 
 class QuestionsOverChat:
-    def __init__(self, engine: Engine, max_concurrency: int | None) -> None:
+    def __init__(self, engine: Engine, config: RemoteBackend | EmbeddedBackend) -> None:
         self._engine = engine
-        self._at_once = min(max_concurrency or _AT_ONCE, _AT_ONCE)
+        self._params = config.params
+        self._context = config.context if isinstance(config, RemoteBackend) else None
+        self._may_cut_prompts = isinstance(config, RemoteBackend)
+        # The backend's own cap counts requests, and here each one is several calls.
+        self._slots = asyncio.Semaphore(config.max_concurrency) if config.max_concurrency else nullcontext()
+        self._has_logprobs = bool(config.params.get("logprobs", True))
         self._without_logprobs: str | None = None
         """The last model that needed structured output, so that it is not asked twice every time."""
 
@@ -43,7 +50,7 @@ class QuestionsOverChat:
             for name in remaining:
                 total.body["answers"][name] = await self._answer(name, query, total)
 
-        workers = [asyncio.create_task(work()) for _ in range(min(self._at_once, len(questions)))]
+        workers = [asyncio.create_task(work()) for _ in range(min(_AT_ONCE, len(questions)))]
         try:
             await asyncio.gather(*workers)
         except _Failed as failed:
@@ -59,7 +66,7 @@ class QuestionsOverChat:
         if len(options) == 1:
             return answers.write(question, [1.0])
         no_logprobs = False
-        if len(options) <= _TOP_LOGPROBS and model != self._without_logprobs:
+        if self._has_logprobs and len(options) <= _TOP_LOGPROBS and model != self._without_logprobs:
             labels = ["No", "Yes"] if question["type"] == "noul" else list(string.ascii_uppercase[: len(options)])
             wanted = {"max_tokens": 4, "temperature": 0, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
             reply = await self._chat(name, query, total, asking.by_label(question, labels), wanted, may_refuse=True)
@@ -78,9 +85,11 @@ class QuestionsOverChat:
         self, name: str, query: Query, total: Reply, ask: str, wanted: Json, may_refuse: bool = False
     ) -> Reply:
         messages = asking.messages(query.body["state"], ask)
-        given = {key: value for key, value in query.body.items() if key not in _NOT_FOR_CHAT}
-        asked = Query("chat", wanted | given | {"messages": messages}, headers=query.headers)
-        reply = await complete(self._engine, asked)
+        # The caller's other fields belong to another API, and a chat server would refuse or obey them.
+        body = with_params({"model": query.body["model"], "messages": messages} | wanted, self._params)
+        asked = Query("chat", body, headers=query.headers, search=query.search)
+        async with self._slots:
+            reply = await complete(self._engine, asked)
         if may_refuse and reply.status in (400, 403, 422):
             return reply
         if reply.status != 200:
@@ -88,9 +97,9 @@ class QuestionsOverChat:
         if reply.failure:
             raise BackendError(reply.failure)
         read, written = reply.tokens(asked)
-        if reply.reported_usage() and (
-            window.fills_a_window(read) or window.lost_text([messages[-1]["content"]], read)
-        ):
+        full = read + written >= self._context if self._context else window.fills_a_window(read)
+        cut = full or window.lost_text([messages[-1]["content"]], read)
+        if cut and self._may_cut_prompts and reply.reported_usage():
             total.faults[name] = "truncated"
         total.calls += 1
         total.body["model"] = reply.model or total.body["model"]
