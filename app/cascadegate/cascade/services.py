@@ -8,7 +8,8 @@ from typing import Any
 from cascadegate.backends.transport import Body, Origin, Transport
 from cascadegate.cascade.route import Rung
 from cascadegate.cascade.visit import Visit
-from cascadegate.errors import BackendError
+from cascadegate.config.backends import RemoteBackend
+from cascadegate.errors import BackendError, GateError
 from cascadegate.gates.base import Candidate
 from cascadegate.gates.verifier import judged_the_same
 from cascadegate.jsontext import decode, encode
@@ -31,9 +32,13 @@ class GateServices:
         route = self._visit.route
         judge = route.backends[backend]
         config = judge.config
-        model = config.model or ("jev-latest" if config.api == "systemone" else self._visit.call.model)
+        # The name of a chat model means nothing to a System One server.
+        foreign = config.api == "systemone" and self._visit.call.api != "systemone"
+        model = config.model or ("jev-latest" if foreign else self._visit.call.model)
         questions = {"verdict": {"type": "noul", "instructions": question}}
         call = SystemOneCall({"model": model, "state": state, "questions": questions}, b"", most_questions=1)
+        if isinstance(config, RemoteBackend) and config.context and not call.fits(call.items[0], config.context):
+            raise BackendError("truncated", "the request and answer do not fit the judge's context")
         target = Target(top=False, api=config.api, system=config.system, params=config.params)
         query = call.query(call.items, target, Wishes())
         reply = await self._visit.ask(judge, query, "gate", config.timeout or route.call_timeout, queue=True)
@@ -45,10 +50,16 @@ class GateServices:
         return verdict.level
 
     async def resample(self, count: int, temperature: float) -> list[Answer]:
+        rung = self._rung
+        if rung.target.api in ("systemone", "encoder"):
+            raise GateError(f"backend {rung.backend.name} does not sample, so its answers would always agree")
         # Some servers ignore `n` and some refuse it, so whatever is missing is asked for singly.
-        samples = [] if self._rung.takes_one_sample else await self._sample(count, temperature)
+        samples = [] if rung.takes_one_sample or count == 1 else await self._sample(count, temperature)
         async with asyncio.TaskGroup() as group:
             singles = [group.create_task(self._sample(1, temperature)) for _ in range(count - len(samples))]
+        # Only a refusal of `n` where single requests work says anything about `n`.
+        if count > 1 and not samples:
+            rung.takes_one_sample = True
         return [*samples, *(sample for single in singles for sample in single.result()[:1])][:count]
 
     async def agree(self, candidate: Candidate, other: Answer) -> bool:
@@ -73,7 +84,6 @@ class GateServices:
         query = visit.call.sampling_query(rung.target, count, temperature)
         reply = await visit.ask(rung.backend, query, "gate", rung.timeout, queue=True)
         if count > 1 and reply.status in (400, 422, 500, 501):
-            rung.takes_one_sample = True
             return []
         if failure := reply.failure:
             raise BackendError(failure)

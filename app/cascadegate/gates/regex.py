@@ -2,6 +2,7 @@ import re
 
 from cascadegate.config import checks
 from cascadegate.gates.base import Candidate, Effort
+from cascadegate.protocols.chat.completion import Completion
 from cascadegate.reasons import Reason
 
 
@@ -9,10 +10,17 @@ class RegexCheck:
     effort = Effort.INSTANT
 
     def __init__(self, config: checks.RegexCheck) -> None:
-        wanted = ((config.must_match, True), (config.must_not_match, False))
-        self._patterns = [(re.compile(pattern), present) for pattern, present in wanted if pattern is not None]
+        self._wanted = None if config.must_match is None else re.compile(config.must_match)
+        self._barred = None if config.must_not_match is None else re.compile(config.must_not_match)
 
     async def check(self, candidate: Candidate) -> Reason | None:
-        texts = candidate.answer.texts
-        passes = all(bool(pattern.search(text)) == present for pattern, present in self._patterns for text in texts)
-        return None if passes else "regex"
+        answer, texts = candidate.answer, candidate.answer.texts
+        if self._wanted and not all(map(self._wanted.search, texts)):
+            return "regex"
+        if not self._barred:
+            return None
+        # Words beside a tool call reach the caller too.
+        beside = (
+            [one.text for one in answer.choices if one.calls and one.text] if isinstance(answer, Completion) else []
+        )
+        return "regex" if any(map(self._barred.search, texts + beside)) else None

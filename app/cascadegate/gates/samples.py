@@ -1,3 +1,6 @@
+import asyncio
+from collections import Counter
+
 from cascadegate.config.checks import Samples
 from cascadegate.gates.base import Candidate, Effort
 
@@ -13,4 +16,9 @@ class SamplesScore:
     async def score(self, candidate: Candidate) -> float | None:
         count, services = self._config.count, candidate.services
         others = await services.resample(count - 1, self._config.temperature)
-        return (1 + sum([await services.agree(candidate, other) for other in others])) / count
+        # A judge is paid by the call, so each wording is compared once.
+        wordings = [other.shown for other in others]
+        distinct, times = dict(zip(wordings, others, strict=True)), Counter(wordings)
+        async with asyncio.TaskGroup() as group:
+            same = {text: group.create_task(services.agree(candidate, other)) for text, other in distinct.items()}
+        return (1 + sum(times[text] for text, verdict in same.items() if verdict.result())) / count

@@ -76,7 +76,7 @@ class GenerationCall(Call):
         given = request.get("temperature")
         # Greedy or seeded samples would agree whether or not the model knows the answer.
         request["temperature"] = max(given, temperature) if isinstance(given, int | float) else temperature
-        for key in ("seed", "top_p", "n"):
+        for key in ("seed", "top_p", "top_k", "n"):
             request.pop(key, None)
         return Query(self.lower_api, request | {"n": count} if count > 1 else request)
 
