@@ -17,8 +17,9 @@ def toss(accepted: Sequence[Progress], fixed_rate: float) -> None:
 
 def _least_chance(progress: Progress) -> float:
     """A rung that passed the item on has bet on it too, and only the flagship can settle that bet."""
-    return max(
-        (attempt.ticket or attempt.task.controller.judge((), None, "")).audit_rate
-        for attempt in progress.attempts
-        if attempt.ticket or not attempt.step.reason
-    )
+    *passed_on, accepting = progress.attempts
+    assert accepting.ticket
+    stakes = [
+        one.ticket.stake if one.ticket else one.most_stake for one in passed_on if one.ticket or not one.step.reason
+    ]
+    return max([accepting.ticket.audit_rate, *stakes])

@@ -35,7 +35,8 @@ class Cache:
 
     def keys(self, call: Call, caller_key: bytes) -> list[bytes]:
         scope = hashlib.sha256(self._fingerprint + encode([caller_key, call.api, call.cache_scope()])).digest()
-        return [hashlib.sha256(scope + item.identity).digest()[:20] for item in call.items]
+        # The id counts too, since the same question under another id may be held to another bar.
+        return [hashlib.sha256(scope + item.identity + item.id.encode()).digest()[:20] for item in call.items]
 
     async def lead(self, keys: list[bytes]) -> Callable[[], None] | None:
         """Waits for an identical request in flight. If there is none, gives the call that ends this one's lead."""

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from cascadegate.backends.transport import Transport
 from cascadegate.cascade.progress import Attempt, Progress
 from cascadegate.cascade.route import Rung
@@ -108,6 +110,8 @@ class Examiner:
                 step.reason = bar.ruling(step.level, None if unscored else ticket.score)
             elif not ticket.accepted:
                 step.reason = "no_score" if unscored else "low_score"
+        if ticket.stake > attempt.most_stake:
+            ticket = structs.replace(ticket, stake=attempt.most_stake)
         attempt.ticket = controller.judge(known, outcome, step.model, not step.reason) if bar.fixed else ticket
 
     async def _score(self, attempt: Attempt, candidate: Candidate) -> Sequence[float | None]:

@@ -1,8 +1,11 @@
 """The top rung's turn. Its answers and errors are relayed as they are, and only the route's checks apply to it."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Sequence
+
+from msgspec import structs
 
 from cascadegate.backends.transport import Transport
 from cascadegate.cascade.examiner import Examiner
@@ -14,6 +17,7 @@ from cascadegate.protocols.messages import Reply
 from cascadegate.reasons import Purpose, Reason
 
 _STATUS: dict[Reason, int] = {"timeout": 504, "loading": 503, "unsupported": 400, "truncated": 400}
+_USAGE_OPTION = re.compile(rb"stream_options|include_usage")
 _OUTAGES = ("unreachable", "timeout", "busy", "backend_error", "bad_reply", "cut_off", "loading")
 
 
@@ -34,11 +38,13 @@ class Flagship:
         self._early = asyncio.create_task(self._ask(items, deadline))
         return self._early
 
-    def abandon(self) -> None:
-        """Ends a call that was started early and then not needed."""
+    async def abandon(self) -> None:
+        """Ends a call that was started early and then not needed, and waits until it has been paid for."""
         early, self._early = self._early, None
-        if early and not early.cancel() and not early.cancelled() and not early.exception():
-            early.result().end_stream()
+        if early:
+            early.add_done_callback(_end_stream)
+            early.cancel()
+            await asyncio.wait([early])
 
     async def answer(
         self, items: Sequence[Progress], deadline: float, shadows: Sequence[Awaitable[object]]
@@ -49,7 +55,7 @@ class Flagship:
         try:
             # An early call may lack an item that a lower rung had accepted and that is now audited.
             if self._early and not self.took_all and any(progress.held for progress in items):
-                self.abandon()
+                await self.abandon()
             reply = await (self._early or self._ask(items, deadline))
             self._early = None
         except BackendError as error:
@@ -85,7 +91,13 @@ class Flagship:
         self.started, self.took_all = time.monotonic(), len(items) == len(visit.call.items)
         purpose: Purpose = "audit" if all(progress.held for progress in items) else "serve"
         seconds = min(rung.timeout, deadline - self.started)
-        return await visit.ask(rung.backend, query, purpose, seconds, queue=True)
+        reply = await visit.ask(rung.backend, query, purpose, seconds, queue=True)
+        if query.hide_usage and reply.status in (400, 422) and _USAGE_OPTION.search(reply.content or b""):
+            # The fault lies with what the proxy added, and a refused call is not billed.
+            plain = visit.call.query([items[0].item], structs.replace(rung.target, priced=False), Wishes())
+            plain.live = query.live
+            return await visit.ask(rung.backend, plain, purpose, deadline - time.monotonic(), queue=True)
+        return reply
 
     def _read(self, items: Sequence[Progress], reply: Reply) -> Sequence[Answer]:
         return self._visit.call.read(reply, [progress.item for progress in items], self._visit.route.flagship.target)
@@ -154,6 +166,11 @@ class Flagship:
         }
         first = "; ".join(f"{backend}: {reason}" for backend, reason in next(iter(reasons.values())).items())
         return Refusal(status, code, f"{problem}. {first}.", x_cascade={"reasons": reasons})
+
+
+def _end_stream(call: asyncio.Task[Reply]) -> None:
+    if not call.cancelled() and not call.exception():
+        call.result().end_stream()
 
 
 def _restore(progress: Progress) -> None:

@@ -48,7 +48,7 @@ class Climb:
             if rest and (reply := await self.flagship.answer(rest, deadline, self.lower.background)):
                 return reply
         finally:
-            self.flagship.abandon()
+            await self.flagship.abandon()
         answered = self.flagship.reply
         served = [progress.served for progress in self.items if progress.served]
         content = visit.call.render(served, answered or self.lower.highest)
@@ -121,4 +121,5 @@ class Climb:
                     return
             await lower
         finally:
-            lower.cancel()
+            if lower.cancel():
+                await asyncio.wait([lower])

@@ -18,6 +18,7 @@ from cascadegate.reasons import Reason
 from cascadegate.records import Step
 
 _MOST_IN_BACKGROUND = 256
+_STAKE_BELOW_A_SERVING_RUNG = 0.2
 
 
 class LowerRungs:
@@ -104,6 +105,13 @@ class LowerRungs:
         if rung.target.context and not call.fits(item, rung.target.context):
             step.reason = "truncated"
         progress.attempts.append(attempt := Attempt(item, bar, rung, task, step))
+        if rung is not route.lower[-1] and not bar.fixed:
+            # A rung in shadow would have every item compared, which would undo the savings of a rung above it.
+            above = (
+                self._tasks.of(route, one, bar, item, call.model) for one in route.lower[route.lower.index(rung) + 1 :]
+            )
+            if any(one.controller.state == "serving" for one in above):
+                attempt.most_stake = _STAKE_BELOW_A_SERVING_RUNG
         return attempt
 
     def _in_background(self, rung: Rung, attempts: Sequence[Attempt]) -> None:

@@ -24,6 +24,8 @@ class Attempt(Struct, gc=False):
     step: Step
     answer: Answer | None = None
     ticket: Ticket | None = None
+    most_stake: float = 1.0
+    """The largest share of items that may be audited for this rung's sake when a higher one accepts them."""
 
     @property
     def sound(self) -> bool:

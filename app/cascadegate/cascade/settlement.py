@@ -103,7 +103,7 @@ class Settlement:
         step.chance = progress.chance
         step.comparison = step.comparison or _compare(progress, attempt)
         # A bet is sound only if the flagship had at least the chance of seeing the item that its stake assumed.
-        if ticket is None or progress.chance < ticket.audit_rate or not progress.chance:
+        if ticket is None or progress.chance < ticket.stake or not progress.chance:
             return
         # An item that was never carried up because the caller left has no bearing on any bar.
         if not (progress.asked_flagship or progress.served):
