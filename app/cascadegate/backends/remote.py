@@ -1,6 +1,7 @@
 """A model server over HTTP."""
 
 from collections.abc import AsyncIterable, Mapping
+from urllib.parse import parse_qsl
 
 import aiohttp
 from yarl import URL
@@ -31,7 +32,7 @@ class RemoteEngine:
     def url_for(self, path: str, search: str = "") -> URL:
         """`path` is relative to `/v1`."""
         url = self._root.with_path(f"{self._root.path.rstrip('/')}/{path}", keep_query=True)
-        return url.extend_query(search) if search else url
+        return url.extend_query(parse_qsl(search, keep_blank_values=True)) if search else url
 
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], content: bytes | AsyncIterable[bytes] | None
@@ -39,7 +40,7 @@ class RemoteEngine:
         return await self._transport.send(method, self._origin, url, {**headers, **self._authorization}, content)
 
     async def ask(self, query: Query) -> Reply:
-        url = self._urls[query.api].extend_query(query.search) if query.search else self._urls[query.api]
+        url = self.url_for(_PATHS[query.api], query.search) if query.search else self._urls[query.api]
         response = await self.send("POST", url, {"content-type": query.content_type, **query.headers}, query.encoded())
         body = Body(response, self._reply_bytes)
         if response.status == 200 and response.headers.get("content-type", "").startswith("text/event-stream"):

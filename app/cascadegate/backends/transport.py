@@ -6,7 +6,6 @@ import urllib.request
 import weakref
 from collections.abc import AsyncIterable, Mapping
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
 
 import aiohttp
@@ -30,17 +29,12 @@ class Origin:
         direct = is_loopback(host) or urllib.request.proxy_bypass(self.url.host_port_subcomponent or host)
         proxy = None if direct else proxies.get(self.url.scheme) or proxies.get("all")
         self.proxy = URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
-        self.tls: ssl.SSLContext | bool = _tls(_ca_bundle()) if self.url.scheme == "https" else True
+        self.tls: ssl.SSLContext | bool = _tls() if self.url.scheme == "https" else True
 
 
-def _ca_bundle() -> str | None:
-    return next(filter(None, map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"))), None)
-
-
-@cache
-def _tls(bundle: str | None) -> ssl.SSLContext:
+def _tls() -> ssl.SSLContext:
     context = ssl.create_default_context()  # This reads SSL_CERT_FILE and SSL_CERT_DIR.
-    if bundle:
+    if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
         context.load_verify_locations(bundle)
     return context
 

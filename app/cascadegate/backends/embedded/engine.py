@@ -6,12 +6,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
-from cascadegate.backends.embedded.generation import Generation
+from cascadegate.backends.embedded.generation import BARE, Generation
 from cascadegate.backends.loader import Loader
 from cascadegate.config.backends import EmbeddedBackend
 from cascadegate.errors import BackendError
+from cascadegate.jsontext import decode
 from cascadegate.protocols import sse
 from cascadegate.protocols.chat.chunks import ChunkAssembler
 from cascadegate.protocols.messages import Query, Reply
@@ -78,4 +80,18 @@ class EmbeddedEngine:
         from mistralrs import ModelDType, Runner, Which
 
         folder = download(self._config.model)
-        return Runner(which=Which.Plain(model_id=str(folder), dtype=ModelDType.F32), token_source="none")  # type: ignore[arg-type]
+        which: Any = Which.Plain(model_id=str(folder), dtype=ModelDType.F32)
+        with TemporaryDirectory() as scratch:
+            (template := Path(scratch, "template.jinja")).write_text(_with_bare_prompts(folder), encoding="utf-8")
+            return Runner(which=which, token_source="none", jinja_explicit=str(template))
+
+
+def _with_bare_prompts(folder: Path) -> str:
+    """The model's chat template, plus a role that it leaves as it is. mistral.rs gives logprobs for chat only."""
+    if (folder / "chat_template.jinja").exists():
+        template = (folder / "chat_template.jinja").read_text(encoding="utf-8")
+    else:
+        template = decode((folder / "tokenizer_config.json").read_bytes())["chat_template"]
+    if isinstance(template, list):
+        template = next(one["template"] for one in template if one["name"] == "default")
+    return f"{{% if messages[0].role == '{BARE}' %}}{{{{ messages[0].content }}}}{{% else %}}{template}{{% endif %}}"

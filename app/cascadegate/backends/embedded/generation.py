@@ -19,6 +19,9 @@ from cascadegate.protocols.messages import Query
 if TYPE_CHECKING:
     from mistralrs import ResponseLogprob, Runner
 
+BARE = "bare"
+"""The role of a prompt that is continued as it stands."""
+
 _SAMPLING = ("top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty")
 _ALTERNATIVES = 20
 _MOST_CHOICES = 64
@@ -42,7 +45,8 @@ class Generation:
         if len(query.encoded()) > _MOST_BYTES_PER_TOKEN * (runner.max_sequence_length() or math.inf):
             raise NotAsked("truncated", "the prompt is longer than the model's window")
         self._toolbox = Toolbox.of(request) if self._is_chat else None
-        self._prompt: Any = plain_messages(request["messages"], self._toolbox) if self._is_chat else prompt
+        bare = [{"role": BARE, "content": str(prompt)}]
+        self._prompt = plain_messages(request["messages"], self._toolbox) if self._is_chat else bare
         self._head = {
             "id": f"{'chatcmpl' if self._is_chat else 'cmpl'}-{secrets.token_hex(12)}",
             "object": "chat.completion.chunk" if self._is_chat else "text_completion",
