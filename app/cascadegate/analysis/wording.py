@@ -23,7 +23,15 @@ def percent(share: float | None) -> str:
     return f"{share:.2%}" if 0 < abs(share) < 0.01 else f"{share:.1%}"
 
 
-def dollars(amount: float) -> str:
+def milliseconds(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    return f"{seconds * 1000:,.0f} ms" if seconds >= 0.01 else f"{seconds * 1000:.1f} ms"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
     size = abs(amount)
     return ("-" if amount < 0 else "") + (f"${size:,.2f}" if size >= 1 or not size else f"${size:.{_places(size)}f}")
 

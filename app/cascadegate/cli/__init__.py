@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from cascadegate.cli import check, forget, pull, serve
+from cascadegate.cli import calibrate, check, forget, pull, replay, report, serve
 from cascadegate.errors import SafeToShow
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, check.check, pull.pull, forget.forget):
+for command in (serve.serve, check.check, pull.pull, calibrate.calibrate, replay.replay, report.report, forget.forget):
     app.command()(command)
 
 

@@ -1,0 +1,29 @@
+"""The recommendation as YAML."""
+
+import yaml
+
+from cascadegate.analysis.calibration.findings import Candidate
+from cascadegate.config.routes import RouteConfig
+
+
+def route_yaml(name: str, config: RouteConfig, best: Candidate) -> str | None:
+    """The whole route, so that pasting it over the old one loses no check."""
+    if not any(question.recommended for question in best.questions):
+        return None
+    route = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    route["ladder"] = [best.backend, *config.ladder[1:][-1:]]
+    gate = route.setdefault("gate", {})
+    for question in best.questions:
+        bars = gate if question.kind == "completion" else gate.setdefault("questions", {}).setdefault(question.id, {})
+        if question.recommended:
+            setting = question.recommended.bar
+            bars.pop("max_error", None)
+            bars[setting.key] = list(setting.value) if isinstance(setting.value, tuple) else setting.value
+        elif len(config.ladder) > 1:
+            # The budget ships nothing until traffic has earned what the cases could not.
+            for key in ("band", "min_confidence", "min_score"):
+                bars.pop(key, None)
+            bars["max_error"] = question.goal.max_error
+        elif not bars:
+            del gate["questions"][question.id]
+    return yaml.safe_dump({"routes": {name: route}}, sort_keys=False, default_flow_style=None, width=100)

@@ -1,0 +1,1 @@
+"""Files of cases, as people save them."""

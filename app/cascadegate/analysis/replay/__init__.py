@@ -1,0 +1,1 @@
+"""What a config would have done, with no model calls."""
