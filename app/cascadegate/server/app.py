@@ -22,6 +22,7 @@ from cascadegate.server import feedback, gated, health, models, openapi
 from cascadegate.server.exchange import JSON, Exchange
 from cascadegate.server.guard import Guard
 from cascadegate.server.relay import relay
+from cascadegate.server.status import endpoints as status_pages
 
 _OWN_PATHS = ("/v1/models", "/v1/feedback")
 # One SDK's base URL includes /v1 and the other's does not, and people mix them up.
@@ -128,7 +129,7 @@ async def _error_response(request: Request, error: Exception) -> JSONResponse:
 def _build_api(cascade: Cascade) -> FastAPI:
     api = FastAPI(title="cascadegate", version=version("cascadegate"), docs_url=None, redoc_url=None)
     api.state.cascade = cascade
-    for router in (models.router, feedback.router, health.router):
+    for router in (models.router, feedback.router, health.router, status_pages.router):
         api.include_router(router)
     for kind in (Refusal, StoreError, HTTPException):
         api.add_exception_handler(kind, _error_response)
