@@ -1,10 +1,7 @@
-import os
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
-from sqlalchemy import Engine, text
 
 from cascadegate.learning import trainer
 from cascadegate.learning.classifier import Classifier
@@ -33,23 +30,21 @@ def start(monkeypatch: pytest.MonkeyPatch) -> Iterator[Start]:
         classifier.close()
 
 
+@pytest.fixture(scope="session")
+def new_postgres_url() -> Iterator[Callable[[], str]]:
+    # Imported here, since the driver is an extra.
+    from tests.operations.postgres import new_database, postgres_server
+
+    with postgres_server() as port:
+        yield lambda: new_database(port)
+
+
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.integration)])
-def engine(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Engine]:
+def shelf(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Examples]:
     if request.param == "sqlite":
         engine = connect(f"sqlite:///{tmp_path / 'store.db'}")
-        yield engine
     else:
-        engine = connect(os.environ.get("CASCADE_TEST_POSTGRES") or pytest.skip("CASCADE_TEST_POSTGRES is not set"))
-        schema = f"test_{uuid.uuid4().hex}"
-        with engine.begin() as connection:
-            connection.execute(text(f"CREATE SCHEMA {schema}"))
-        yield engine.execution_options(schema_translate_map={None: schema})
-        with engine.begin() as connection:
-            connection.execute(text(f"DROP SCHEMA {schema} CASCADE"))
-    engine.dispose()
-
-
-@pytest.fixture
-def shelf(engine: Engine) -> Examples:
+        engine = connect(request.getfixturevalue("new_postgres_url")())
     metadata.create_all(engine, [learned_tasks, examples])
-    return Examples(engine)
+    yield Examples(engine)
+    engine.dispose()

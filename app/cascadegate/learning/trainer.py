@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 TICK = 0.1
 SURVEY_EVERY = 1.0
-TOUCH_EVERY = 3600.0
+TOUCH_EVERY = 300.0
 STARTING_PATIENCE = 2.0
 CLOSING_PATIENCE = 5.0
 
