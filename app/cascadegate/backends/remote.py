@@ -1,16 +1,18 @@
 """A model server over HTTP."""
 
 from collections.abc import AsyncIterable, Mapping
+from typing import Any
 from urllib.parse import parse_qsl
 
 import aiohttp
 from yarl import URL
 
+from cascadegate.backends.ollama import OllamaWindow, is_from_ollama
 from cascadegate.backends.transport import Body, Origin, Transport
 from cascadegate.config.backends import RemoteBackend
 from cascadegate.jsontext import decode_leniently
 from cascadegate.protocols.chat.chunks import ChunkAssembler
-from cascadegate.protocols.messages import Query, Reply
+from cascadegate.protocols.messages import COMPLETION, Query, Reply
 from cascadegate.protocols.responses.events import ResponseAssembler
 from cascadegate.protocols.stream import Stream
 
@@ -28,6 +30,7 @@ class RemoteEngine:
         self._authorization = {"authorization": f"Bearer {key}"} if key else {}
         in_query = [value for name, value in url.query.items() if "key" in name.lower()]
         self._secrets = [secret.encode() for secret in (key, url.password, *in_query) if secret]
+        self._ollama = OllamaWindow(self._get, self._post)
 
     def url_for(self, path: str, search: str = "") -> URL:
         """`path` is relative to `/v1`."""
@@ -40,6 +43,21 @@ class RemoteEngine:
         return await self._transport.send(method, self._origin, url, {**headers, **self._authorization}, content)
 
     async def ask(self, query: Query) -> Reply:
+        reply = await self._post(query)
+        if query.whole_prompt:
+            await reply.drain()
+            if is_from_ollama(reply) and await self._ollama.overflowed(query, reply):
+                reply.faults[COMPLETION] = "truncated"
+        return reply
+
+    async def _get(self, path: str) -> Any:
+        response = await self.send("GET", self.url_for(path), {}, None)
+        try:
+            return decode_leniently(await Body(response, self._reply_bytes).read_all())
+        finally:
+            response.close()
+
+    async def _post(self, query: Query) -> Reply:
         url = self.url_for(_PATHS[query.api], query.search) if query.search else self._urls[query.api]
         response = await self.send("POST", url, {"content-type": query.content_type, **query.headers}, query.encoded())
         body = Body(response, self._reply_bytes)

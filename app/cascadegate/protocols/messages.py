@@ -32,6 +32,8 @@ class Query(Struct):
     """Stop generating at a token less probable than this."""
     hide_usage: bool = False
     """The proxy asked for a usage chunk that the caller did not."""
+    whole_prompt: bool = False
+    """Find out, where the server allows it, whether it cut the prompt. If so, the reply has the fault `truncated`."""
     scope: str = ""
     """Keeps what a backend learns on one route and model apart from the rest."""
 

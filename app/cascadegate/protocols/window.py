@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_SMALLEST_WINDOW = 256
+SMALLEST_WINDOW = 256
 _BYTES_IN_A_SMALL_WINDOW = 6000
 _MOST_BYTES_PER_TOKEN = 6
 
@@ -17,7 +17,7 @@ def lost_text(texts: Sequence[str], tokens_read: int, *, droppable: bool = False
     A cut prompt still fills a window. Only where whole messages are `droppable` can a very small count be real.
     """
     size = size_of(texts)
-    if tokens_read < _SMALLEST_WINDOW and not (tokens_read and droppable and size > _BYTES_IN_A_SMALL_WINDOW):
+    if tokens_read < SMALLEST_WINDOW and not (tokens_read and droppable and size > _BYTES_IN_A_SMALL_WINDOW):
         return False
     if tokens_read * 4 >= size:
         return False

@@ -87,7 +87,7 @@ class QuestionsOverChat:
         messages = asking.messages(query.body["state"], ask)
         # The caller's other fields belong to another API, and a chat server would refuse or obey them.
         body = with_params({"model": query.body["model"], "messages": messages} | wanted, self._params)
-        asked = Query("chat", body, headers=query.headers, search=query.search)
+        asked = Query("chat", body, headers=query.headers, search=query.search, whole_prompt=True)
         async with self._slots:
             reply = await complete(self._engine, asked)
         if may_refuse and reply.status in (400, 403, 422):
@@ -98,7 +98,7 @@ class QuestionsOverChat:
             raise BackendError(reply.failure)
         read, written = reply.tokens(asked)
         full = read + written >= self._context if self._context else window.fills_a_window(read)
-        cut = full or window.lost_text([messages[-1]["content"]], read)
+        cut = full or "truncated" in reply.faults.values() or window.lost_text([messages[-1]["content"]], read)
         if cut and self._may_cut_prompts and reply.reported_usage():
             total.faults[name] = "truncated"
         total.calls += 1

@@ -37,7 +37,7 @@ class GenerationCall(Call):
         # Streaming is of use only to stop early, and llama.cpp refuses it together with tools and logprobs.
         if wishes.floor and not request.get("tools"):
             request |= {"stream": True, "stream_options": {"include_usage": True}}
-        return Query(self.lower_api, with_params(request, target.params), floor=wishes.floor)
+        return Query(self.lower_api, with_params(request, target.params), floor=wishes.floor, whole_prompt=True)
 
     def fits(self, item: Item, context: int) -> bool:
         return estimate_tokens(window.size_of(self._texts())) <= context
