@@ -200,3 +200,15 @@ async def test_endless_new_models_and_questions_leave_tasks_and_metrics_bounded(
 
     assert await lines_after(range(30)) == await lines_after(range(30, 120))
     assert len(list(proxy.cascade.tasks)) == 20
+
+
+async def test_callers_with_bad_keys_do_not_keep_a_task_in_shadow(chat_proxy, agreeing, flagship):
+    good = flagship.reply
+    flagship.reply = lambda body: good if flagship.last.headers["authorization"].endswith("good") else Status(401)
+    proxy = await chat_proxy(BUDGET)
+
+    async def one_of_each():
+        await proxy.chat(key="bad")
+        return await proxy.chat(key="good")
+
+    assert await until("local", one_of_each) < 100

@@ -63,6 +63,8 @@ class Flagship:
                 return None
             raise self._no_answer(items, error) from None
         if failure := reply.failure:
+            for progress in items:
+                progress.excused = reply.status in (401, 403)
             if await self._fall_back(items, failure, shadows):
                 return None
             if reply.status == 200 and (self._visit.route.gate.checks or len(items) < len(self._visit.call.items)):

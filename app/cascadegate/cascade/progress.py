@@ -50,6 +50,8 @@ class Progress(Struct, gc=False):
     rejected: Answer | None = None
     """The flagship's answer, if it failed a check."""
     asked_flagship: bool = False
+    excused: bool = False
+    """The flagship gave no answer for a cause that has nothing to do with the item."""
     chance: float = 1.0
     """The probability that it had of reaching the flagship."""
     cache_key: bytes | None = None

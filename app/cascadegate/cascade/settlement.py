@@ -100,13 +100,13 @@ class Settlement:
         step, ticket, flagship = attempt.step, attempt.ticket, progress.flagship
         if attempt.answer is None or not (attempt.sound or ticket):
             return
+        # Any other failure counts against the rung, which callers who leave or bring bad keys must not be able to do.
+        if flagship is None and (self.decision.outcome == "cancelled" or (progress.excused and not progress.served)):
+            return
         step.chance = progress.chance
         step.comparison = step.comparison or _compare(progress, attempt)
         # A bet is sound only if the flagship had at least the chance of seeing the item that its stake assumed.
         if ticket is None or progress.chance < ticket.stake or not progress.chance:
-            return
-        # An item that was never carried up because the caller left has no bearing on any bar.
-        if not (progress.asked_flagship or progress.served):
             return
         outcome = flagship.decision(attempt.bar.agreement) if flagship and attempt.item.question else None
         observation = Observation(
@@ -146,5 +146,5 @@ class Settlement:
 
 def _compare(progress: Progress, attempt: Attempt) -> Comparison:
     if progress.flagship is None or attempt.answer is None:
-        return "failed" if progress.asked_flagship else "unseen"
+        return "failed" if progress.asked_flagship and not progress.excused else "unseen"
     return "agrees" if attempt.sound and attempt.answer.agrees(progress.flagship, attempt.bar.agreement) else "differs"
