@@ -26,6 +26,8 @@ _SAMPLING = ("top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty")
 _ALTERNATIVES = 20
 _MOST_CHOICES = 64
 _MOST_BYTES_PER_TOKEN = 16
+_SUBMITTING = threading.Lock()
+"""A runner raises if two threads call it at once. Its streams can be read side by side."""
 
 
 class Generation:
@@ -41,9 +43,7 @@ class Generation:
         self._count = request.get("n") or 1
         if not 0 < self._count <= _MOST_CHOICES:
             raise NotAsked("unsupported", f"n must be from 1 to {_MOST_CHOICES}")
-        # Tokenizing megabytes only to refuse them would stall the model for everyone.
-        if len(query.encoded()) > _MOST_BYTES_PER_TOKEN * (runner.max_sequence_length() or math.inf):
-            raise NotAsked("truncated", "the prompt is longer than the model's window")
+        self._size = len(query.encoded())
         self._toolbox = Toolbox.of(request) if self._is_chat else None
         bare = [{"role": BARE, "content": str(prompt)}]
         self._prompt = plain_messages(request["messages"], self._toolbox) if self._is_chat else bare
@@ -95,7 +95,12 @@ class Generation:
                 grammar_type=None if schema is None else "json_schema",
                 **{name: request[name] for name in _SAMPLING if request.get(name) is not None},
             )
-            yield from self._runner.send_chat_completion_request(asked)  # type: ignore[misc]
+            with _SUBMITTING:
+                # Tokenizing megabytes only to refuse them would stall the model for everyone.
+                if self._size > _MOST_BYTES_PER_TOKEN * (self._runner.max_sequence_length() or math.inf):
+                    raise NotAsked("truncated", "the prompt is longer than the model's window")
+                chunks = self._runner.send_chat_completion_request(asked)
+            yield from chunks  # type: ignore[misc]
         except (ValueError, TypeError, OverflowError) as error:
             if "sequence length" in str(error):
                 raise NotAsked("truncated", "the prompt is longer than the model's window") from None
