@@ -6,7 +6,7 @@ from heapq import nlargest
 from rich.console import RenderableType
 
 from cascadegate.analysis.report import Report, TaskRow
-from cascadegate.analysis.terminal import line, table
+from cascadegate.analysis.terminal import Table, line
 from cascadegate.analysis.wording import dollars, percent
 
 _MISSES_SHOWN = 5
@@ -20,7 +20,7 @@ def describe(report: Report, limit: int) -> Iterator[RenderableType]:
     rows = (
         [one.name, f"{one.items:,}", percent(one.local_share), *_money(one.cost, one.baseline)] for one in report.routes
     )
-    yield table(["Route", "Items", "Local", "Cost", "All-flagship", "Saved"], rows)
+    yield Table(["Route", "Items", "Local", "Cost", "All-flagship", "Saved"], rows)
     busiest = {task.key for task in nlargest(limit, report.tasks, key=lambda task: task.items)}
     for task in report.tasks:
         if task.key in busiest:

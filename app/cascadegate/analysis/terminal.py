@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterable, Sequence
 
 import msgspec
+import rich.table
 from rich import box
-from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
 _PIPED_WIDTH = 160
+_GAP = 2
 
 
 def printable(text: str) -> str:
@@ -22,14 +23,28 @@ def line(text: str = "", style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]], stressed: int | None = None) -> Table:
-    """The first column is text and the others are figures. The row at `stressed` stands out."""
-    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for index, heading in enumerate(headings):
-        made.add_column(Text(heading), justify="right" if index else "left", overflow="fold")
-    for index, cells in enumerate(rows):
-        made.add_row(*map(line, cells), style="bold green" if index == stressed else None)
-    return made
+class Table:
+    """The first column is text and the others are figures. Those that do not fit go below, and are never cut."""
+
+    def __init__(self, headings: Sequence[str], rows: Iterable[Sequence[str]], stressed: int | None = None) -> None:
+        self._columns = [list(map(line, column)) for column in zip(headings, *rows, strict=True)]
+        self._stressed = stressed
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        names, *figures = self._columns
+        groups: list[list[list[Text]]] = [[names]]
+        for column in figures:
+            width = sum(max(cell.cell_len for cell in one) + _GAP for one in (*groups[-1], column)) - _GAP
+            if width > options.max_width and len(groups[-1]) > 1:
+                groups.append([names])
+            groups[-1].append(column)
+        for columns in groups:
+            part = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+            for column in columns:
+                part.add_column(column[0], justify="left" if column is names else "right", overflow="fold")
+            for index, cells in enumerate(zip(*(column[1:] for column in columns), strict=True)):
+                part.add_row(*cells, style="bold green" if index == self._stressed else None)
+            yield from (part,) if columns is groups[0] else (Text(), part)
 
 
 def show(parts: Iterable[RenderableType]) -> None:

@@ -58,6 +58,7 @@ def calibrate(
     file = CaseFile(cases, Layout(questions, input_column, encoding, sheet)) if cases else None
     options = Options(
         route=pick_route(settings, route, file),
+        built_in=config is None,
         candidates=local or [],
         model=model,
         max_error=max_error,

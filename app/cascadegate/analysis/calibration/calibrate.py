@@ -46,7 +46,7 @@ def calibrate(settings: Settings, options: Options, file: CaseFile | None, confi
         cases=len(books[found[0].backend].requests().items),
         failed_calls=failed_calls,
         candidates=found,
-        yaml=route_yaml(options.route, config, found[0]),
+        yaml=route_yaml(settings, options.route, found[0], with_backends=options.built_in),
         notes=[*notes, *_caveats(found[0], flagship, failed_calls)],
     )
 
@@ -74,7 +74,7 @@ def _caveats(best: Candidate, flagship: str | None, failed_calls: int) -> Iterat
     elif best.local_share and best.running.cost is not None and best.running.cost >= best.all_flagship.cost:
         yield "With these bars the cascade saves no money: a call is saved only when all of its questions are local."
     if best.all_flagship.latency is None:
-        yield "The flagship's latency is unknown. --ask-flagship measures it and its errors; --flagship-latency sets it."
+        yield "The flagship's latency is unknown. --ask-flagship measures it, or --flagship-latency sets it."
     for question in best.questions:
         if question.kind == "completion" and question.reliability and question.reliability[-1].score == 0:
             yield "Every score is 0, as when a server gives no logprobs. Try `score: {samples: {count: 5}}`."

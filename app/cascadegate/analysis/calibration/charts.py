@@ -49,6 +49,8 @@ def cost_and_quality(candidate: Candidate, question: QuestionFindings, has_flags
 
     rows = sorted(question.bars, key=lambda row: (spent(row), row.wrong))
     frontier = [row for at, row in enumerate(rows) if all(row.wrong < earlier.wrong for earlier in rows[:at])]
+    # Past the last error the curve is flat.
+    frontier += [row for row in rows[-1:] if row.wrong == frontier[-1].wrong]
     budget = question.goal.max_error
     x, x_ticks = _axis(max(1, spent(rows[-1])), LEFT, RIGHT)
     y, y_ticks = _axis(max(min(1, budget * 1.5), *(row.error_bound for row in rows)), BOTTOM, TOP)

@@ -9,6 +9,8 @@ class Options:
     """What the operator asked of one run. `cascadegate calibrate --help` explains each."""
 
     route: str
+    built_in: bool = False
+    """There is no config file yet, so the YAML must be a whole one."""
     candidates: list[str] = field(default_factory=list)
     model: str | None = None
     max_error: float | None = None

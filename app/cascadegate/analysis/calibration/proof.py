@@ -29,8 +29,8 @@ class Proof:
     def __init__(self, columns: Columns, settings: Sequence[Setting], bar: Bar, goal: Goal, rivals: int = 1) -> None:
         """`rivals` is the number of backends that are chosen among."""
         self._settings = settings
-        self._goal = goal
-        self._sided = bar.terms.sided
+        self.goal = goal
+        self.sided = bar.terms.sided
         self._risk = bounds.RISK / (len(settings) * rivals)
         self.cases = len(columns.value)
         # A noul has two sides even where the cases show one.
@@ -51,17 +51,17 @@ class Proof:
     @property
     def promising(self) -> Array:
         """Bars that would do if the rates seen were the true ones."""
-        goal = self._goal
+        goal = self.goal
         rates_fit = (self.wrong < goal.max_error * self.cases) & (
             self.wrong < (goal.max_local_error or 0.5) * self.local
         )
-        misses_fit = (self._missed < goal.max_miss * self._outcomes).all(axis=1) if self._sided else ~self._starves(1.0)
+        misses_fit = (self._missed < goal.max_miss * self._outcomes).all(axis=1) if self.sided else ~self._starves(1.0)
         fits: Array = rates_fit & misses_fit
         return fits
 
     @property
     def lacks_a_side(self) -> bool:
-        return self._sided and not self._outcomes.all()
+        return self.sided and not self._outcomes.all()
 
     def best(self, allowed: Array) -> int | None:
         """The most local answers, then the fewest errors, then the narrowest band."""
@@ -73,12 +73,12 @@ class Proof:
 
     def fewest_cases(self) -> int:
         """What the bound takes when no answer at all is wrong."""
-        strictest = min(self._goal.max_error, self._goal.max_local_error or 1)
+        strictest = min(self.goal.max_error, self.goal.max_local_error or 1)
         return math.ceil(math.log(self._risk) / math.log1p(-strictest))
 
     def cases_needed(self) -> tuple[int, int] | None:
-        """How many cases with the same rates would defend a useful bar, and which bar."""
-        useful = self.promising & (self.local >= _USEFUL_SHARE * self.cases)
+        """How many cases with the same rates would defend a bar that answers notably more, and which bar."""
+        useful = self.promising & (self.local >= (self.local * self.acceptable).max() + _USEFUL_SHARE * self.cases)
         for scale in _GROWTH if useful.any() else ():
             if (found := self.best(useful & self._proven(scale))) is not None:
                 needed = math.ceil(scale * self.cases)
@@ -88,11 +88,11 @@ class Proof:
 
     def _proven(self, scale: float) -> Array:
         """A bar must pass every test, so the tests need not share the risk among themselves."""
-        goal, wrong, local = self._goal, self.wrong * scale, self.local * scale
+        goal, wrong, local = self.goal, self.wrong * scale, self.local * scale
         proven: Array = (2 * wrong < local) & (bounds.upper(wrong, self.cases * scale, self._risk) <= goal.max_error)
         if goal.max_local_error:
             proven &= bounds.upper(wrong, local, self._risk) <= goal.max_local_error
-        if not self._sided:
+        if not self.sided:
             return proven & ~self._starves(scale)
         misses = bounds.upper(self._missed * scale, self._outcomes * scale, self._risk)
         return proven & (misses <= goal.max_miss).all(axis=1)
@@ -100,4 +100,4 @@ class Proof:
     def _starves(self, scale: float) -> Array:
         """As under the budget, an option counts against a bar only once it is shown to be missed too often."""
         least = bounds.lower(self._missed * scale, self._outcomes * scale, bounds.RISK / len(self._outcomes))
-        return np.asarray((least > self._goal.max_miss).any(axis=1))
+        return np.asarray((least > self.goal.max_miss).any(axis=1))

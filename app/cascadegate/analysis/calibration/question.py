@@ -1,14 +1,14 @@
-"""One question's table of bars, and the advice that follows from it."""
+"""One question's table of bars."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from cascadegate.analysis.calibration import grid
+from cascadegate.analysis.calibration.advice import advise
 from cascadegate.analysis.calibration.findings import BarRow, Bin, QuestionFindings, Running
 from cascadegate.analysis.calibration.proof import Goal, Proof
 from cascadegate.analysis.calibration.sheets import Columns, Sheet
-from cascadegate.analysis.wording import percent
 from cascadegate.budget.grid import Array
 
 _BINS = 10
@@ -55,7 +55,7 @@ def assess(
             listed=listed,
         )
         rows.append(row)
-    needed = proof.cases_needed() if not proof.acceptable.any() else None
+    needed = proof.cases_needed()
     reliability = _reliability(columns)
     gaps = [abs(one.score - one.accuracy) for one in reliability]
     both = ~np.isnan(columns.flagship_wrong)
@@ -74,7 +74,7 @@ def assess(
         recommended=None if best is None else rows[best],
         promising_share=float((proof.local * proof.promising).max()) / proof.cases,
         cases_needed=needed[0] if needed else None,
-        advice=_advice(proof, goal, rows, best, needed),
+        advice=advise(proof, rows, best, needed),
         bars=rows,
     )
 
@@ -91,28 +91,3 @@ def _reliability(columns: Columns) -> list[Bin]:
         Bin(int(count), float(score[bins == at].mean()), float(right[bins == at].mean()))
         for at, count in zip(*np.unique(bins, return_counts=True), strict=True)
     ]
-
-
-def _advice(proof: Proof, goal: Goal, rows: list[BarRow], best: int | None, needed: tuple[int, int] | None) -> str:
-    target = f"{percent(goal.max_error)} of all answers"
-    target += f" and {percent(goal.max_local_error)} of local ones" if goal.max_local_error else ""
-    if best is not None:
-        row = rows[best]
-        return (
-            f"Use {row.bar.key}: {row.bar}. It answers {percent(row.local_share)} locally, and with 95% confidence at"
-            f" most {percent(row.error_bound)} of all answers are wrong local ones."
-        )
-    if proof.acceptable.any():
-        return "No bar is recommended: feedback can only tighten a fixed bar, and it leaves none that the cases defend."
-    if proof.lacks_a_side:
-        return "No bar can be defended: the cases must hold both yeses and noes, or a side could be missed unseen."
-    if needed:
-        row = rows[needed[1]]
-        return (
-            f"Too few cases: {proof.cases:,} cannot show that errors stay within {target}. At the rates seen, about"
-            f" {needed[0]:,} would defend {row.bar.key}: {row.bar}, which answers {percent(row.local_share)} locally."
-        )
-    advice = f"No bar answers a useful share and keeps errors within {target}."
-    if proof.cases < (fewest := proof.fewest_cases()):
-        return f"{advice} Even a rung that is never wrong needs {fewest:,} cases to show it; there are {proof.cases:,}."
-    return f"{advice} More cases will not change that; a better rung or score, or a larger --max-error, may."

@@ -3,11 +3,12 @@
 import yaml
 
 from cascadegate.analysis.calibration.findings import Candidate
-from cascadegate.config.routes import RouteConfig
+from cascadegate.config.settings import Settings
 
 
-def route_yaml(name: str, config: RouteConfig, best: Candidate) -> str | None:
+def route_yaml(settings: Settings, name: str, best: Candidate, *, with_backends: bool) -> str | None:
     """The whole route, so that pasting it over the old one loses no check."""
+    config = settings.routes[name]
     if not any(question.recommended for question in best.questions):
         return None
     route = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -26,4 +27,8 @@ def route_yaml(name: str, config: RouteConfig, best: Candidate) -> str | None:
             bars["max_error"] = question.goal.max_error
         elif not bars:
             del gate["questions"][question.id]
-    return yaml.safe_dump({"routes": {name: route}}, sort_keys=False, default_flow_style=None, width=100)
+    document = {"routes": {name: route}}
+    if with_backends:
+        backends = {one: settings.backends[one].model_dump(mode="json", exclude_unset=True) for one in route["ladder"]}
+        document = {"backends": backends} | document
+    return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)

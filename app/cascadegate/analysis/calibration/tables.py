@@ -31,16 +31,20 @@ def _cells(rows: list[dict[str, str]], stressed: int | None) -> Cells:
 
 
 def _bar(row: BarRow, question: QuestionFindings, has_flagship: bool) -> dict[str, str]:
-    marks = ["use"] * (row is question.recommended) + ["now"] * row.current or ["ok"] * row.acceptable
-    cells = {row.bar.key: " ".join([str(row.bar), *marks]), "Local": percent(row.local_share)}
+    verdict = "use" if row is question.recommended else "ok" if row.acceptable else "no"
+    cells = {row.bar.key: f"{row.bar} (now)" if row.current else str(row.bar), "Verdict": verdict}
+    cells["Local"] = percent(row.local_share)
     if row.wrong_yes is None:
         cells["Wrong"] = f"{row.wrong:,}"
     else:
         cells |= {"Wrong yes": f"{row.wrong_yes:,}", "Wrong no": f"{row.wrong_no:,}"}
     if row.feedback_wrong is not None:
         cells["Wrong in feedback"] = f"{row.feedback_wrong:,}"
-    cells["Local error"] = f"{percent(row.local_error_rate)} ≤{percent(row.local_error_bound)}" if row.local else "-"
-    cells["Error"] = f"{percent(row.error_rate)} ≤{percent(row.error_bound)}"
+    if row.local:
+        cells |= {"Local error": percent(row.local_error_rate), "Local bound": percent(row.local_error_bound)}
+    else:
+        cells |= {"Local error": "", "Local bound": ""}
+    cells |= {"Error": percent(row.error_rate), "Bound": percent(row.error_bound)}
     cells["Escalated" if has_flagship else "Unsure"] = percent(row.escalated_share)
     return cells | _running(row.running)
 

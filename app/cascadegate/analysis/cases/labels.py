@@ -47,18 +47,22 @@ class Labels:
         return answer
 
 
+def _word(text: str) -> str:
+    return plain(text).removesuffix(".")
+
+
 def _position(item: Item, options: Json, text: str) -> int:
     if item.kind == "choice" and text in options:
         return list(options).index(text)
     whole = _WHOLE.fullmatch(text)
-    word = plain(whole[1] if whole else text)
+    word = _word(whole[1] if whole else text)
     if item.kind == "noul":
         if word not in _SIDES:
             raise ValueError(f"{shown(text)} is not yes or no, true or false, 1 or 0.")
         return _SIDES[word]
-    found = {index for index, name in enumerate(options) if plain(name) == word}
+    found = {index for index, name in enumerate(options) if _word(name) == word}
     if item.kind == "score":
-        found |= {index for index, description in enumerate(options.values()) if plain(as_text(description)) == word}
+        found |= {index for index, description in enumerate(options.values()) if _word(as_text(description)) == word}
     if len(found) == 1:
         return found.pop()
     if found:

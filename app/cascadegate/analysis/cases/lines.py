@@ -25,6 +25,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[Row]:
 
 
 def _row(path: Path, number: int, line: str) -> Row:
+    if line.startswith("["):
+        raise InputError(f"{path}, line {number}: is a JSON array. `jq -c '.[]'` puts each of its objects on a line.")
     try:
         fields = decode(line)
     except UnicodeError:

@@ -116,7 +116,10 @@ class Table:
                 names = [name for name in book.sheet_names if plain(name) == plain(wanted)] if wanted else visible
                 if not names:
                     raise InputError(f"{self._path}: has no such sheet, only {', '.join(map(shown, visible))}.")
-                sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+                sheets = {
+                    name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                    for name in names
+                }
         except CalamineError as error:
             raise InputError(f"{self._path}: is not a workbook that can be read ({shown(str(error))}).") from None
         return {name: partial(enumerate, rows, 1) for name, rows in sheets.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from cascadegate.analysis.replay.result import Replay
-from cascadegate.analysis.terminal import line, table
+from cascadegate.analysis.terminal import Table, line
 from cascadegate.analysis.wording import dollars, milliseconds, percent
 
 
@@ -26,7 +26,7 @@ def describe(replay: Replay) -> Iterator[RenderableType]:
     rows.append(["p90 latency", *(milliseconds(one.p90 if one else None) for one in latencies)])
     if replay.not_answered:
         rows.append(["Not answered", percent(replay.not_answered), ""])
-    yield table(["", "This config", "All-flagship"], rows)
+    yield Table(["", "This config", "All-flagship"], rows)
     if replay.reasons:
         yield line("Went up as: " + ", ".join(f"{reason} {count:,}" for reason, count in replay.reasons.items()))
     yield from map(line, replay.notes)
