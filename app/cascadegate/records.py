@@ -5,11 +5,14 @@ import re
 import time
 import zlib
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
 from cascadegate.budget.evidence import Comparison
 from cascadegate.reasons import Api, Kind, Outcome, Purpose, Reason
+
+_COST = attrgetter("cost")
 
 
 def new_request_id() -> str:
@@ -124,7 +127,7 @@ class Decision(Struct, array_like=True, gc=False):
 
     @property
     def cost(self) -> float:
-        return sum(spend.cost for spend in self.spends)
+        return sum(map(_COST, self.spends), 0.0)
 
     @property
     def for_review(self) -> list[ItemRecord]:

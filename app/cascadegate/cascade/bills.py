@@ -20,7 +20,7 @@ class Estimator:
             self._bytes = self._bytes * _MEMORY + size
             self._input_tokens = self._input_tokens * _MEMORY + whole.input_tokens
             return whole.cost
-        counted = next((spend for spend in reversed(lower) if spend.input_tokens), None)
-        if counted and (like_tokens or not self._bytes):
-            return self._price.of(counted.input_tokens, counted.output_tokens)
+        for spend in reversed(lower):
+            if spend.input_tokens and (like_tokens or not self._bytes):
+                return self._price.of(spend.input_tokens, spend.output_tokens)
         return self._price.of(size * self._input_tokens / self._bytes if self._bytes else estimate_tokens(size), 0)

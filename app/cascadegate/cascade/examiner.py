@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-
-from msgspec import structs
+from collections.abc import Iterator, Sequence
 
 from cascadegate.backends.transport import Transport
 from cascadegate.cascade.progress import Attempt, Progress
 from cascadegate.cascade.route import Rung
+from cascadegate.cascade.ruling import rule
 from cascadegate.cascade.services import GateServices
 from cascadegate.cascade.visit import Visit
 from cascadegate.errors import BackendError
@@ -25,13 +24,13 @@ _GATED_AT_ONCE = 16
 
 
 class Examiner:
-    __slots__ = ("_rung", "_services", "_until", "_visit")
+    __slots__ = ("_rung", "_transport", "_until", "_visit")
 
     def __init__(self, visit: Visit, rung: Rung, transport: Transport, until: float) -> None:
         self._visit = visit
         self._rung = rung
         self._until = until
-        self._services = GateServices(visit, rung, transport)
+        self._transport = transport
 
     async def examine(self, attempts: Sequence[Attempt]) -> Reply | None:
         """Fills in each attempt. One that ends with no `step.reason` was accepted."""
@@ -51,16 +50,13 @@ class Examiner:
             for attempt in attempts:
                 attempt.step.reason = error.reason if isinstance(error, BackendError) else "bad_reply"
             return None
-        pending = zip(attempts, answers, strict=True)
-
-        async def work() -> None:
-            for attempt, answer in pending:
-                await self._gate(attempt, answer)
-
+        unruled = iter(
+            [one for one, answer in zip(attempts, answers, strict=True) if not self._rule_at_once(one, answer)]
+        )
         if self._visit.route.gate.waits and len(attempts) > 1:
-            await asyncio.gather(*(work() for _ in range(min(len(attempts), _GATED_AT_ONCE))))
+            await asyncio.gather(*(self._gate(unruled) for _ in range(min(len(attempts), _GATED_AT_ONCE))))
         else:
-            await work()
+            await self._gate(unruled)
         return reply
 
     async def check(self, candidate: Candidate) -> Reason | None:
@@ -71,7 +67,8 @@ class Examiner:
             return self._gate_failed(error)
 
     def candidate(self, subject: Attempt | Progress, answer: Answer) -> Candidate:
-        return Candidate(self._visit.call, subject.item, answer, subject.bar.agreement, self._services)
+        services = GateServices(self._visit, self._rung, self._transport)
+        return Candidate(self._visit.call, subject.item, answer, subject.bar.agreement, services)
 
     def _wishes(self, attempt: Attempt) -> Wishes:
         route, bar = self._visit.route, attempt.bar
@@ -82,48 +79,38 @@ class Examiner:
         may_stop = not bar.measured and route.config.on_flagship_error == "relay" and (slow or self._visit.call.stream)
         return Wishes(logprobs=True, floor=(bar.min_score or 0.0) if may_stop else 0.0)
 
-    async def _gate(self, attempt: Attempt, answer: Answer) -> None:
-        step, bar, gate = attempt.step, attempt.bar, self._visit.route.gate
+    def _rule_at_once(self, attempt: Attempt, answer: Answer) -> bool:
+        """Takes in an answer, and rules on it unless the gate has more to look at than its own probability."""
+        step, agreement = attempt.step, attempt.bar.agreement
         attempt.answer, step.model, step.reason = answer, answer.model, answer.fault
-        candidate = self.candidate(attempt, answer)
-        if not step.reason:
-            step.level, step.decision = answer.level, answer.decision(bar.agreement)
-            step.reason = await self.check(candidate) if gate.checks else None
-        scores: Sequence[float | None] = ()
-        if not step.reason:
+        if answer.fault:
+            rule(attempt, ())
+            return True
+        step.level, step.decision = answer.level, answer.decision(agreement)
+        if plain := self._visit.route.gate.plain:
+            rule(attempt, (answer.probability(agreement),))
+        return plain
+
+    async def _gate(self, attempts: Iterator[Attempt]) -> None:
+        for attempt in attempts:
+            assert attempt.answer
+            step, candidate = attempt.step, self.candidate(attempt, attempt.answer)
+            step.reason = await self.check(candidate)
             try:
-                scores = await self._score(attempt, candidate)
+                scores = () if step.reason else await self._score(attempt, candidate)
             except Exception as error:
                 step.reason = self._gate_failed(error)
-                return
-        known = tuple([score or 0.0 for score in scores])
-        step.scores, step.score = known, min(known, default=None)
-        if not bar.measured:
-            step.reason = step.reason or bar.ruling(step.level, None if None in scores else step.score)
-            return
-        controller, outcome = attempt.task.controller, step.decision if attempt.item.question else None
-        ticket = controller.judge(known, outcome, step.model)
-        if known:
-            step.score = ticket.score
-            unscored = all(score is None for score in scores)
-            if bar.fixed:
-                step.reason = bar.ruling(step.level, None if unscored else ticket.score)
-            elif not ticket.accepted:
-                step.reason = "no_score" if unscored else "low_score"
-        if ticket.stake > attempt.most_stake:
-            ticket = structs.replace(ticket, stake=attempt.most_stake)
-        attempt.ticket = controller.judge(known, outcome, step.model, not step.reason) if bar.fixed else ticket
+            else:
+                rule(attempt, scores)
 
     async def _score(self, attempt: Attempt, candidate: Candidate) -> Sequence[float | None]:
-        bar, gate = attempt.bar, self._visit.route.gate
+        bar = attempt.bar
         if not bar.measured and (not bar.min_score or bar.ruling(attempt.step.level, 1.0)):
             # No score could change the ruling, so none is paid for.
             return (candidate.answer.probability(bar.agreement),)
         floor = 0.0 if bar.measured else (bar.min_score or 0.0) - SLACK
-        if not gate.waits:
-            return await gate.score(candidate, floor)
         async with asyncio.timeout(self._until - time.monotonic()):
-            return await gate.score(candidate, floor)
+            return await self._visit.route.gate.score(candidate, floor)
 
     def _gate_failed(self, error: Exception) -> Reason:
         warn(f"The gate of route {self._visit.route.name} failed", error)

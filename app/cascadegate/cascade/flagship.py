@@ -22,7 +22,7 @@ _OUTAGES = ("unreachable", "timeout", "busy", "backend_error", "bad_reply", "cut
 
 
 class Flagship:
-    __slots__ = ("_early", "_live", "_transport", "_visit", "reply", "started", "took_all")
+    __slots__ = ("_early", "_live", "_transport", "_visit", "items_sent", "reply", "started")
 
     def __init__(self, visit: Visit, transport: Transport) -> None:
         self._visit = visit
@@ -31,7 +31,11 @@ class Flagship:
         self._live: Sequence[Progress] = ()
         self.reply: Reply | None = None
         self.started = 0.0
-        self.took_all = False
+        self.items_sent = 0
+
+    @property
+    def took_all(self) -> bool:
+        return self.items_sent == len(self._visit.call.items)
 
     def start(self, items: Sequence[Progress], deadline: float) -> asyncio.Task[Reply]:
         """Asks ahead of need."""
@@ -52,6 +56,7 @@ class Flagship:
         """Serves every item, or returns what the caller gets instead."""
         for progress in items:
             progress.asked_flagship = True
+            progress.chance = progress.chance if progress.held else 1.0
         try:
             # An early call may lack an item that a lower rung had accepted and that is now audited.
             if self._early and not self.took_all and any(progress.held for progress in items):
@@ -90,7 +95,7 @@ class Flagship:
         visit, rung = self._visit, self._visit.route.flagship
         query = visit.call.query([progress.item for progress in items], rung.target, Wishes())
         query.live = visit.call.stream and query.api == visit.call.api and not visit.route.gate.checks
-        self.started, self.took_all = time.monotonic(), len(items) == len(visit.call.items)
+        self.started, self.items_sent = time.monotonic(), len(items)
         purpose: Purpose = "audit" if all(progress.held for progress in items) else "serve"
         seconds = min(rung.timeout, deadline - self.started)
         reply = await visit.ask(rung.backend, query, purpose, seconds, queue=True)

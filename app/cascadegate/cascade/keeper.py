@@ -110,7 +110,7 @@ class Keeper:
         for task in changed:
             merged = results[task.key]
             task.check_in(merged.version, merged.state)
-            for cause in filter(None, map(_COUNTED_RESETS.get, merged.resets)):
+            for cause in filter(None, (_COUNTED_RESETS.get(reset.cause) for reset in merged.resets)):
                 self._metrics.resets(task.info.route, cause).inc()
 
     def _changed_tasks(self) -> list[Task]:

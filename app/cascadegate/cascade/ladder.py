@@ -42,7 +42,8 @@ class Climb:
                     await self.lower.climb(eligible, deadline)
                 else:
                     await self._hedge(eligible, pending, route.config.hedge_after, deadline)
-                audit.toss([progress for progress in eligible if progress.served], route.config.gate.audit_rate)
+                if route.audits:
+                    audit.toss([progress for progress in eligible if progress.served], route.config.gate.audit_rate)
             self.waited = (self.flagship.started or time.monotonic()) - began
             rest = [progress for progress in pending if not progress.served]
             if rest and (reply := await self.flagship.answer(rest, deadline, self.lower.background)):
@@ -64,6 +65,8 @@ class Climb:
     def verdict(self) -> tuple[Outcome, Reason | None]:
         """The request's outcome, and the first reason behind it."""
         outcomes = {progress.outcome for progress in self.items}
+        if outcomes == {"local"} and not self.flagship.started:
+            return "local", None
         if "not_answered" in outcomes:
             return "not_answered", next(one.reason for one in self.items if one.outcome == "not_answered")
         outcome = next(outcome for outcome in _WEIGHTIEST_FIRST if outcome in outcomes)

@@ -97,7 +97,7 @@ class LowerRungs:
     def _plan(self, rung: Rung, progress: Progress) -> Attempt:
         route, call, bar, item = self._visit.route, self._visit.call, progress.bar, progress.item
         task = self._tasks.of(route, rung, bar, item, call.model)
-        step = Step(rung.backend.name, task.key, shadow=route.config.gate.mode == "shadow")
+        step = Step(rung.backend.name, task.key, None, route.in_shadow)
         if not bar.fixed and task.controller.state != "serving":
             step.shadow = True
             if random.random() >= task.controller.sample_rate:

@@ -52,7 +52,7 @@ class Progress(Struct, gc=False):
     asked_flagship: bool = False
     excused: bool = False
     """The flagship gave no answer for a cause that has nothing to do with the item."""
-    chance: float = 1.0
+    chance: float = 0.0
     """The probability that it had of reaching the flagship."""
     cache_key: bytes | None = None
 

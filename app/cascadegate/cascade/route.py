@@ -45,6 +45,9 @@ class Route:
         *self.lower, self.flagship = (self._rung(backends[one], one == config.ladder[-1]) for one in config.ladder)
         self.gate = Gate(config.gate, f"routes.{name}.gate")
         self.bars = BarTable(config.gate, len(self.lower))
+        self.pools_tasks = config.gate.task == "route"
+        self.in_shadow = config.gate.mode == "shadow"
+        self.audits = config.under_budget or config.gate.audit_rate > 0
         self.skips = SkipRules(config.gate)
         self.cache = Cache(config.cache, self._fingerprint()) if config.cache else None
         self.estimator = Estimator(self.flagship.backend.price)

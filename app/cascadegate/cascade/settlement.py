@@ -1,7 +1,6 @@
 """What a finished request leaves behind: evidence, lessons, totals, and a record."""
 
 import asyncio
-import math
 import time
 
 from cascadegate.backends.transport import Transport
@@ -58,9 +57,11 @@ class Settlement:
         for progress in climb.items:
             decision.items.append(record := self._record(progress))
             for attempt in progress.attempts:
-                self._observe(progress, attempt)
-                local = record.outcome == "local" and record.backend == attempt.step.backend
-                attempt.task.totals.count(local, attempt.step.reason, cost, baseline, record.lessons)
+                step = attempt.step
+                if attempt.ticket or progress.asked_flagship:
+                    self._observe(progress, attempt)
+                local = record.outcome == "local" and record.backend == step.backend
+                attempt.task.totals.count(local, step.reason, cost, baseline, record.lessons)
                 self._tasks.touch(attempt.task)
             if record.lessons and progress.flagship:
                 self._teach(progress, record.lessons)
@@ -71,24 +72,30 @@ class Settlement:
     def _account(self) -> None:
         climb, decision = self._climb, self.decision
         route, call = climb.visit.route, climb.visit.call
-        top = [one for one in decision.spends if one.backend == route.flagship.backend.name and one.purpose != "gate"]
-        flagship_cost = math.fsum(spend.cost for spend in top)
+        top, lower, flagship_cost, cheap_cost = None, [], 0.0, 0.0
+        for spend in decision.spends:
+            if spend.backend == route.flagship.backend.name and spend.purpose != "gate":
+                top, flagship_cost = spend, flagship_cost + spend.cost
+                continue
+            cheap_cost += spend.cost
+            if spend.purpose == "serve":
+                lower.append(spend)
         if decision.status != 200 and decision.outcome != "not_answered":
             # An error or a departed caller shows neither a saving nor a loss.
             decision.baseline = flagship_cost
             return
-        answered = top[-1] if top and climb.flagship.reply else None
-        lower = [spend for spend in decision.spends if spend.purpose == "serve" and spend not in top]
+        answered = top if climb.flagship.reply else None
         whole = answered if climb.flagship.took_all else None
         estimate = route.estimator.baseline(len(call.content), whole, lower, like_tokens=not call.items[0].question)
         decision.baseline = max(estimate, flagship_cost) if decision.status == 200 else flagship_cost
-        escalated = sum(progress.asked_flagship for progress in climb.items) if route.lower or not route.offline else 0
+        # A hedge that lost has reached the flagship all the same. An embedded model on its own is no flagship.
+        escalated = climb.flagship.items_sent if route.lower or not route.offline else 0
         sample = Sample(
             items=len(climb.items),
-            escalated=escalated or (len(climb.items) if top and route.lower else 0),
+            escalated=escalated,
             tried=bool(lower),
             shadow=decision.outcome == "shadow",
-            cheap_cost=decision.cost - flagship_cost,
+            cheap_cost=cheap_cost,
             flagship_cost=flagship_cost,
             baseline=decision.baseline,
             waited=climb.waited,
@@ -122,21 +129,18 @@ class Settlement:
 
     def _record(self, progress: Progress) -> ItemRecord:
         item, served = progress.item, progress.served
-        record = ItemRecord(
-            id=item.id,
-            kind=item.kind,
-            outcome="cancelled" if self.decision.outcome == "cancelled" else progress.outcome,
-            reason=served.reason if served else progress.reason,
-            backend=served.backend if served else None,
-            unsure=served.unsure if served else False,
-            decision=served.answer.decision(progress.bar.agreement) if served else None,
-            options=item.options,
-            steps=[attempt.step for attempt in progress.attempts],
-            cache_key=progress.cache_key,
-        )
-        for answer in (*[attempt.answer for attempt in progress.attempts], progress.flagship):
-            if answer and answer.lessons:
-                record.lessons += answer.lessons
+        outcome = "cancelled" if self.decision.outcome == "cancelled" else progress.outcome
+        record = ItemRecord(item.id, item.kind, outcome, progress.reason, None, False, None, item.options, [])
+        record.cache_key = progress.cache_key
+        if served:
+            record.reason, record.backend, record.unsure = served.reason, served.backend, served.unsure
+            record.decision = served.answer.decision(progress.bar.agreement)
+        for attempt in progress.attempts:
+            record.steps.append(attempt.step)
+            if attempt.answer:
+                record.lessons += attempt.answer.lessons
+        if progress.flagship:
+            record.lessons += progress.flagship.lessons
         if self._tasks.keep_text:
             last = served.answer if served else progress.rejected
             record.question = dumps(item.question) if item.question else None

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cascadegate.budget.controller import Controller
 from cascadegate.budget.evidence import Complaint, Observation, Summary
-from cascadegate.budget.record import Cause
+from cascadegate.budget.record import Reset
 from cascadegate.cascade.route import Route, Rung
 from cascadegate.gates.bars import Bar
 from cascadegate.jsontext import dumps
@@ -25,8 +25,8 @@ class Task:
         self.info = info
         self.version = 0
         """Of the stored row that the controller was last in step with."""
-        self.events: list[Observation | Complaint] = []
-        self.resets: list[Cause] = []
+        self.events: list[Observation | Complaint | Reset] = []
+        self.resets: list[Reset] = []
         self.totals = Totals()
         self._controller: Controller | None = None
         self._summary: Summary | None = None
@@ -44,9 +44,11 @@ class Task:
             self._summary = self._controller.summary()
         return self._summary
 
-    def observe(self, event: Observation | Complaint) -> None:
-        self.resets += self.controller.replay((event,))
+    def observe(self, event: Observation | Complaint) -> list[Reset]:
+        resets = self.controller.replay((event,))
+        self.resets += resets
         self._summary = None
+        return resets
 
     def check_out(self) -> TaskUpdate:
         state = self._controller.dump() if self._controller else b""
@@ -83,7 +85,7 @@ class Tasks:
         return self._tasks.get(key)
 
     def of(self, route: Route, rung: Rung, bar: Bar, item: Item, model: str) -> Task:
-        pooled = route.config.gate.task == "route"
+        pooled = route.pools_tasks
         key = _key(rung.scope, bar.identity, model, b"" if pooled else item.identity)
         if task := self._tasks.get(key):
             self._tasks.move_to_end(key)
@@ -101,11 +103,12 @@ class Tasks:
         return self._add(task)
 
     def observe(self, task: Task, event: Observation | Complaint) -> None:
-        task.observe(event)
+        resets = task.observe(event)
         # While the store is down the controller keeps learning. Only its news for other replicas is bounded.
         if self.unsent_events < _MOST_UNSENT_EVENTS and task.key in self._tasks:
             self.unsent_events += 1
             task.events.append(event)
+        task.events += resets
         self.touch(task)
 
     def touch(self, task: Task) -> None:

@@ -56,14 +56,16 @@ class Wishes(Struct, frozen=True):
 
 
 class Answer(ABC):
-    __slots__ = ("fault", "lessons", "model", "value")
+    __slots__ = ("fault", "lessons", "level", "model", "value")
 
-    def __init__(self, value: Any, model: str, fault: Reason | None = None) -> None:
+    def __init__(self, value: Any, model: str, fault: Reason | None = None, level: float | None = None) -> None:
         self.value = value
         """The answer in its wire format."""
         self.model = model
         self.fault = fault
         """How it breaks the request's own contract."""
+        self.level = level
+        """What `band` or `min_confidence` is held against."""
         self.lessons: tuple[Lesson, ...] = ()
 
     @property
@@ -75,11 +77,6 @@ class Answer(ABC):
     def shown(self) -> Any:
         """The answer as a judge or a person should see it."""
         return self.value
-
-    @property
-    def level(self) -> float | None:
-        """What `band` or `min_confidence` is held against."""
-        return None
 
     @abstractmethod
     def probability(self, agreement: Agreement) -> float | None:

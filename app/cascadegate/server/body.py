@@ -7,34 +7,39 @@ import zlib
 from collections.abc import AsyncIterator, Mapping
 
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive
+from starlette.types import Message, Receive
 
 from cascadegate.compression import zstd
 from cascadegate.config.settings import Limits
 from cascadegate.errors import InvalidRequest, Refusal
-from cascadegate.jsontext import Json, decode, deeper_than
+from cascadegate.jsontext import Json, decode_forgivingly, deeper_than
 from cascadegate.protocols.validation import expect
 
 _ZSTD_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}
 _ON_THE_LOOP = 256 << 10
+_SMALL = 8 << 10
 _MOST_CONTAINERS = 1_000_000
 
 
+def _piece(message: Message) -> tuple[bytes, bool]:
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)
+
+
 async def chunks(receive: Receive) -> AsyncIterator[bytes]:
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        yield message.get("body", b"")
-        if not message.get("more_body"):
-            return
+    more = True
+    while more:
+        chunk, more = _piece(await receive())
+        yield chunk
 
 
 async def read_body(receive: Receive, headers: Mapping[bytes, bytes], limit: int) -> bytes:
     if int(headers.get(b"content-length", 0)) > limit:
         raise _too_large(limit)
-    parts, size = [], 0
-    async for chunk in chunks(receive):
+    parts, size, more = [], 0, True
+    while more:
+        chunk, more = _piece(await receive())
         parts.append(chunk)
         if (size := size + len(chunk)) > limit:
             raise _too_large(limit)
@@ -44,12 +49,14 @@ async def read_body(receive: Receive, headers: Mapping[bytes, bytes], limit: int
 
 
 def parse_object(content: bytes, limits: Limits) -> Json:
-    # Two bytes of JSON can make an object of sixty.
-    if len(content) > _MOST_CONTAINERS and content.count(b"[") + content.count(b"{") > _MOST_CONTAINERS:
+    # Counting is the quickest test of a small body. In a huge one it matters: two bytes can make an object of sixty.
+    counted = len(content) < _SMALL or len(content) > _MOST_CONTAINERS
+    brackets = content.count(b"[") + content.count(b"{") if counted else len(content)
+    if brackets > _MOST_CONTAINERS:
         raise Refusal(413, "body_too_complex", f"The body has more than {_MOST_CONTAINERS:,} opening brackets.")
     try:
-        body: Json = decode(content)
-        too_deep = deeper_than(body, limits.json_depth)
+        body: Json = decode_forgivingly(content)
+        too_deep = brackets > limits.json_depth and deeper_than(body, limits.json_depth)
     except RecursionError:
         too_deep = True
     except ValueError as error:

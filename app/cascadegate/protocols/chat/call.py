@@ -11,11 +11,11 @@ from cascadegate.protocols.chat import contract
 from cascadegate.protocols.chat.completion import Choice, Completion, text_of
 from cascadegate.protocols.chat.generation import GenerationCall
 from cascadegate.protocols.messages import COMPLETION
-from cascadegate.protocols.validation import expect, filled, optional, required
+from cascadegate.protocols.validation import expect, filled, required
 from cascadegate.reasons import Api, Reason
 
 INSTRUCTING = ("system", "developer")
-_FLAGSHIP_ONLY = ("audio", "web_search_options", "functions", "function_call", "logit_bias", "moderation", "store")
+_FLAGSHIP_ONLY = {"audio", "web_search_options", "functions", "function_call", "logit_bias", "moderation", "store"}
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
@@ -31,8 +31,8 @@ class ChatCall(GenerationCall):
         for index, message in enumerate(filled(required(self.body, "messages", list), ("messages",))):
             if type(message) is not dict or type(message.get("role")) is not str:
                 required(expect(message, dict, at=("messages", index)), "role", str, at=("messages", index))
-        optional(self.body, "tools", list)
-        optional(self.body, "response_format", dict)
+        self._unless_odd("tools", list)
+        self._unless_odd("response_format", dict)
         return self.body
 
     def _adopt(self, request: Json) -> None:
@@ -102,7 +102,7 @@ class ChatCall(GenerationCall):
 
 def needs_flagship(request: Json) -> bool:
     """Whether a chat request uses anything that a text-only model would ignore or get wrong."""
-    if any(map(request.get, _FLAGSHIP_ONLY)) or request.get("web_search_options") == {}:
+    if any(map(request.get, _FLAGSHIP_ONLY & request.keys())) or request.get("web_search_options") == {}:
         return True
     if request.get("modalities") not in (None, ["text"]):
         return True
@@ -110,10 +110,10 @@ def needs_flagship(request: Json) -> bool:
         choice = request.get("tool_choice")
         if len(contract.tools_of(request)) < len(tools) or (isinstance(choice, dict) and "function" not in choice):
             return True
-    return any(
-        message.get("audio") or not (type(content := message.get("content")) is str or _is_text(content))
-        for message in request["messages"]
-    )
+    for message in request["messages"]:
+        if message.get("audio") or not (type(content := message.get("content")) is str or _is_text(content)):
+            return True
+    return False
 
 
 def _is_text(content: Any) -> bool:

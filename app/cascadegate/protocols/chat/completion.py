@@ -17,9 +17,11 @@ _FENCE = re.compile(r"```(?:json)?\n(.*)```", re.DOTALL)
 
 def text_of(content: Any) -> str:
     """A message's text, whether it is a string or a list of parts."""
+    if type(content) is str:
+        return content
     if isinstance(content, list):
         return "\n".join(part["text"] for part in content if type(part) is dict and type(part.get("text")) is str)
-    return content if isinstance(content, str) else ""
+    return ""
 
 
 def without_reasoning(text: str) -> str:
@@ -77,18 +79,22 @@ def read_choices(reply: Json) -> list[Choice]:
 
 def _read_choice(choice: Json) -> Choice:
     message = choice["message"] if "message" in choice else {"content": choice["text"]}
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
-    calls = [(as_text(function["name"]), as_text(function.get("arguments"))) for function in functions]
+    calls = list(map(_read_call, message.get("tool_calls") or ()))
     text = text_of(message.get("content"))
     return Choice(text, calls, choice.get("finish_reason"), bool(message.get("refusal")), choice.get("logprobs"))
 
 
+def _read_call(call: Json) -> tuple[str, str]:
+    return as_text(call["function"]["name"]), as_text(call["function"].get("arguments"))
+
+
 class Completion(Answer):
-    __slots__ = ("choices", "verbatim")
+    __slots__ = ("_boiled_down", "choices", "verbatim")
 
     def __init__(self, value: Json, model: str, choices: list[Choice]) -> None:
         super().__init__(value, model, None if choices else "bad_reply")
         self.choices = choices
+        self._boiled_down: tuple[Agreement, list[str]] | None = None
         self.verbatim: bytes | None = None
         """The flagship's own bytes, when they can go to the caller as they are."""
 
@@ -122,8 +128,12 @@ class Completion(Answer):
         return {option_name(fields[field]): 1.0} if isinstance(fields, dict) and field in fields else {}
 
     def _essences(self, agreement: Agreement) -> list[str]:
-        return sorted(
-            "\n".join(sorted(f"{name}({essence(arguments or '{}')})" for name, arguments in choice.calls))
-            or essence(without_reasoning(choice.text), agreement.extract)
-            for choice in self.choices
-        )
+        if self._boiled_down is None or self._boiled_down[0] is not agreement:
+            self._boiled_down = agreement, sorted([_essence_of(choice, agreement) for choice in self.choices])
+        return self._boiled_down[1]
+
+
+def _essence_of(choice: Choice, agreement: Agreement) -> str:
+    if choice.calls:
+        return "\n".join(sorted(f"{name}({essence(arguments or '{}')})" for name, arguments in choice.calls))
+    return essence(without_reasoning(choice.text), agreement.extract)

@@ -20,7 +20,8 @@ _DECLINES = re.compile(
 
 def tools_of(request: Json) -> dict[str, Json]:
     """The request's functions by name."""
-    functions = (tool.get("function") for tool in request.get("tools") or () if isinstance(tool, dict))
+    tools = given if isinstance(given := request.get("tools"), list) else ()
+    functions = (tool.get("function") for tool in tools if isinstance(tool, dict))
     return {one["name"]: one for one in functions if isinstance(one, dict) and isinstance(one.get("name"), str)}
 
 

@@ -2,6 +2,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from cascadegate.errors import InvalidRequest
 from cascadegate.jsontext import Json, encode
 from cascadegate.protocols import window
 from cascadegate.protocols.base import Answer, Call, Item, Served, Target, Wishes, with_params
@@ -20,16 +21,19 @@ class GenerationCall(Call):
     lower_api: ClassVar[Api]
     request: Json
     """The request in `lower_api`'s format."""
+    _oddity: InvalidRequest | None = None
 
     def __init__(self, body: Json, content: bytes) -> None:
         required(body, "model", str)
         super().__init__(body, content)
         self.stream = bool(optional(body, "stream", bool))
-        self._wants_usage = bool((optional(body, "stream_options", dict) or {}).get("include_usage"))
-        self._choice_count: int = optional(body, "n", int) or 1
+        self._wants_usage = bool((self._unless_odd("stream_options", dict) or {}).get("include_usage"))
+        self._choice_count: int = self._unless_odd("n", int) or 1
 
     def query(self, items: Sequence[Item], target: Target, wishes: Wishes) -> Query:
         if target.top:
+            if self._oddity and target.api != "openai":
+                raise self._oddity
             return self._flagship_query(target)
         request = self._unstreamed(target)
         if wishes.logprobs:
@@ -49,7 +53,7 @@ class GenerationCall(Call):
             answer.verbatim = reply.content if reply.streamed == self.stream else None
         else:
             answer.fault = reply.faults.get(COMPLETION) or answer.fault or self._fault(answer, reply, target)
-            if not answer.fault:
+            if not answer.fault and self.request.get("tools"):
                 self._tidy(answer)
         return (answer,)
 
@@ -83,9 +87,17 @@ class GenerationCall(Call):
     def read_samples(self, reply: Reply) -> list[Answer]:
         return [Completion(reply.body, reply.model, [choice]) for choice in read_choices(reply.body)]
 
+    def _unless_odd(self, key: str, kind: type) -> Any:
+        """Some servers take `n: 1.0`, or PHP's `[]` for an empty object, so the flagship judges such a request."""
+        try:
+            return optional(self.body, key, kind)
+        except InvalidRequest as error:
+            self.whole, self._oddity = True, error
+            return None
+
     def _flagship_query(self, target: Target) -> Query:
         # A stream tells its tokens only when asked, and the bill depends on them.
-        add_usage = self.stream and target.priced and not self._wants_usage
+        add_usage = self.stream and target.priced and not (self._wants_usage or self._oddity)
         if self.request is self.body and not (target.model or target.system or target.params or add_usage):
             return Query(self.lower_api, self.body, self.content)
         request = with_params(self._for_rung(target) | {"model": target.model or self.model}, target.params)
@@ -103,7 +115,7 @@ class GenerationCall(Call):
     def _fault(self, answer: Completion, reply: Reply, target: Target) -> Reason | None:
         if target.api == "openai" and (usage := reply.reported_usage()):
             full = sum(usage) >= target.context if target.context else window.fills_a_window(usage[0])
-            if full or self._lost_prompt(usage[0]):
+            if full or (estimate_tokens(len(self.content)) > usage[0] and self._lost_prompt(usage[0])):
                 return "truncated"
         if len(answer.choices) != self._choice_count:
             return "cut_off"
@@ -115,7 +127,7 @@ class GenerationCall(Call):
         return None
 
     def _tidy(self, answer: Completion) -> None:
-        """Repairs what is harmless in a lower rung's answer but would trip a client."""
+        """Repairs what is harmless in a lower rung's tool calls but would trip a client."""
 
     @abstractmethod
     def _texts(self) -> list[str]: ...

@@ -1,7 +1,10 @@
 """How sure a model was of its least sure token."""
 
 import math
+from operator import itemgetter
 from typing import Any
+
+_LOGPROB = itemgetter("logprob")
 
 
 def weakest(logprobs: Any) -> float | None:
@@ -10,13 +13,19 @@ def weakest(logprobs: Any) -> float | None:
         return None
     try:
         if content := logprobs.get("content"):
-            values = [entry["logprob"] for entry in content if not (entry.get("token") or "").isspace()]
+            if _counts(lowest := min(content, key=_LOGPROB)):
+                return float(lowest["logprob"])
+            values = list(map(_LOGPROB, filter(_counts, content)))
         else:
             tokens, given = logprobs.get("tokens") or (), logprobs.get("token_logprobs") or ()
             values = [value for token, value in zip(tokens, given, strict=True) if not token.isspace()]
         return float(min(values)) if values else None
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
         return -math.inf
+
+
+def _counts(entry: Any) -> bool:
+    return not (entry.get("token") or "").isspace()
 
 
 def probability(logprobs: Any) -> float | None:

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from operator import mul
 from typing import Any
 
 from cascadegate.jsontext import Json, dumps
 from cascadegate.protocols.base import Agreement, Answer
 from cascadegate.protocols.systemone.questions import options_of
 
-_NUMBER = (float, int)
+_NUMBER = {float, int}
 _ROUNDING = 0.005
 """How far rounding to two decimals moves one probability."""
 
@@ -19,10 +20,12 @@ def confidence(kind: str, probabilities: Sequence[float]) -> float:
     if count == 1:
         return 1.0
     if kind == "choice":
-        return max(0.0, (peak - 1 / count) / (1 - 1 / count))
-    top = probabilities.index(peak)
-    spread = sum(probability * abs(level - top) for level, probability in enumerate(probabilities))
-    return max(0.0, 1 - spread / (count * count // 4 / count))
+        found = (peak - 1 / count) / (1 - 1 / count)
+    else:
+        top = probabilities.index(peak)
+        distances = map(abs, range(-top, count - top))
+        found = 1 - sum(map(mul, probabilities, distances)) / (count * count // 4 / count)
+    return found if found > 0 else 0.0
 
 
 def side_of(probability: float, thresholds: Sequence[float]) -> str:
@@ -42,36 +45,55 @@ def write(question: Json, probabilities: Sequence[float]) -> Json:
     return {"type": kind, "score": _expectation(probabilities), **shared, "legend": options}
 
 
-def read(question: Json, value: Any, model: str) -> "QuestionAnswer":
+def read(question: Json, value: Any, model: str, options: Json | None = None) -> "QuestionAnswer":
+    """`options` saves working them out again."""
     kind = question["type"]
     if type(value) is dict and value.get("type") == kind:
         if kind == "noul":
             yes: Any = value.get("noul")
             if type(yes) in _NUMBER and 0 <= yes <= 1:
-                return NoulAnswer(value, model)
+                return NoulAnswer(value, model, level=yes)
         elif kind == "box":
             return QuestionAnswer(value, model)
-        elif probabilities := _distribution(value.get("probabilities"), options := options_of(question)):
-            answer = (ChoiceAnswer if kind == "choice" else ScoreAnswer)(value, model, options, probabilities)
-            if answer.consistent():
+        elif probabilities := _distribution(value.get("probabilities"), options := options or options_of(question)):
+            top = _top_option(value.get("choice"), options, probabilities) if kind == "choice" else None
+            if top is not None or kind == "score":
+                answer = (ScoreAnswer if top is None else ChoiceAnswer)(
+                    value, model, level=confidence(kind, probabilities)
+                )
+                answer.options, answer.probabilities = options, probabilities
+                answer.top = probabilities.index(max(probabilities)) if top is None else top
                 return answer
     return QuestionAnswer(value, model, "invalid_answer")
 
 
 def _distribution(given: Any, options: Json) -> list[float] | None:
-    if type(given) is not dict or given.keys() != options.keys():
+    if type(given) is not dict or len(given) != len(options):
         return None
-    values = [given[name] for name in options]
-    if not all(type(value) in _NUMBER and 0 <= value <= 1 for value in values):
+    values: list[Any] = list(map(given.get, options))
+    if not _NUMBER.issuperset(map(type, values)) or min(values) < 0 or max(values) > 1:
         return None
     total = sum(values)
-    if total == 0 or abs(total - 1) > max(0.05, _ROUNDING * len(values)) + 1e-9:
+    if abs(total - 1) < 1e-12:
+        return values
+    return [value / total for value in values] if total and abs(total - 1) <= _slack(len(values)) else None
+
+
+def _slack(count: int) -> float:
+    return max(0.05, _ROUNDING * count) + 1e-9
+
+
+def _top_option(named: Any, options: Json, probabilities: list[float]) -> int | None:
+    """Rounded probabilities can tie, and then the server knows better which was on top."""
+    if type(named) is not str or named not in options:
         return None
-    return [value / total for value in values]
+    top = list(options).index(named)
+    return top if probabilities[top] >= max(probabilities) - 1e-6 else None
 
 
 def _expectation(probabilities: Sequence[float]) -> float:
-    return sum(level * probability for level, probability in enumerate(probabilities))
+    total: float = sum(map(mul, probabilities, range(len(probabilities))))
+    return total
 
 
 class QuestionAnswer(Answer):
@@ -101,80 +123,61 @@ class QuestionAnswer(Answer):
 
 class NoulAnswer(QuestionAnswer):
     __slots__ = ()
-
-    @property
-    def level(self) -> float:
-        yes: float = self.value["noul"]
-        return yes
+    level: float
 
     def probability(self, agreement: Agreement) -> float:
         """From 0.5 on a threshold to 1 at the furthest point from it."""
-        yes = self.level
-        return 0.5 + 0.5 * min((yes - at) / (1 - at) if yes >= at else (at - yes) / at for at in agreement.thresholds)
+        yes, nearest = self.level, 1.0
+        for at in agreement.thresholds:
+            nearest = min(nearest, (yes - at) / (1 - at) if yes >= at else (at - yes) / at)
+        return 0.5 + 0.5 * nearest
 
     def decision(self, agreement: Agreement) -> str:
-        return side_of(self.value["noul"], agreement.thresholds)
+        return side_of(self.level, agreement.thresholds)
 
     def distribution(self, field: str | None) -> Mapping[str, float]:
         return {"no": 1 - self.level, "yes": self.level}
 
 
 class ChoiceAnswer(QuestionAnswer):
-    __slots__ = ("_confidence", "_options", "_probabilities", "_top")
-
-    def __init__(self, value: Json, model: str, options: Json, probabilities: list[float]) -> None:
-        super().__init__(value, model)
-        self._options = options
-        self._probabilities = probabilities
-        self._top = probabilities.index(max(probabilities))
-        self._confidence = confidence(value["type"], probabilities)
-
-    @property
-    def level(self) -> float:
-        return self._confidence
-
-    def consistent(self) -> bool:
-        named = self.value.get("choice")
-        if type(named) is not str or named not in self._options:
-            return False
-        # Rounded probabilities can tie, and then the server knows better which was on top.
-        peak, self._top = self._probabilities[self._top], list(self._options).index(named)
-        return self._probabilities[self._top] >= peak - 1e-6
+    __slots__ = ("options", "probabilities", "top")
+    level: float
+    options: Json
+    probabilities: list[float]
+    top: int
 
     def probability(self, agreement: Agreement) -> float:
-        return self._probabilities[self._top]
+        return self.probabilities[self.top]
 
     def decision(self, agreement: Agreement) -> str:
-        return str(self._top)
+        return str(self.top)
 
     def distribution(self, field: str | None) -> Mapping[str, float]:
-        return dict(zip(self._options, self._probabilities, strict=True))
+        return dict(zip(self.options, self.probabilities, strict=True))
 
     def conform(self) -> None:
-        self.value["confidence"] = round(self._confidence, 6)
+        self.value["confidence"] = int(self.level * 1e6 + 0.5) / 1e6
 
 
 class ScoreAnswer(ChoiceAnswer):
     __slots__ = ()
 
-    def consistent(self) -> bool:
-        return True
-
     def probability(self, agreement: Agreement) -> float:
-        reach = int(agreement.tolerance)
-        return min(1.0, sum(self._probabilities[max(0, self._top - reach) : self._top + reach + 1]))
+        if not (reach := int(agreement.tolerance)):
+            return self.probabilities[self.top]
+        return min(1.0, sum(self.probabilities[max(0, self.top - reach) : self.top + reach + 1]))
 
     def agrees(self, other: Answer, agreement: Agreement) -> bool:
         if not isinstance(other, ScoreAnswer):
             return False
-        if abs(self._top - other._top) <= agreement.tolerance:
+        if abs(self.top - other.top) <= agreement.tolerance:
             return True
-        gap = abs(_expectation(self._probabilities) - _expectation(other._probabilities))
+        gap = abs(_expectation(self.probabilities) - _expectation(other.probabilities))
         return agreement.tolerance > 0 and gap <= agreement.tolerance
 
     def conform(self) -> None:
         super().conform()
-        self.value["legend"] = self._options
-        given, expected = self.value.get("score"), _expectation(self._probabilities)
-        if type(given) not in _NUMBER or abs(given - expected) > 0.05:
+        self.value["legend"] = self.options
+        given, expected = self.value.get("score"), _expectation(self.probabilities)
+        if type(given) not in _NUMBER or not expected - 0.05 <= given <= expected + 0.05:
             self.value["score"] = expected

@@ -56,12 +56,14 @@ class SystemOneCall(Call):
         given = given if isinstance(given, dict) else {}
         if target.api == "systemone" and not target.top:
             faults = doubts(reply, items, self._questions.plain, self._state)
-        found = [answers.read(self.body["questions"][item.id], given.get(item.id), model) for item in items]
-        for item, answer in zip(items, found, strict=True):
+        found, questions, options = [], self.body["questions"], self._questions.options
+        for item in items:
+            found.append(answer := answers.read(questions[item.id], given.get(item.id), model, options[item.id]))
             if not target.top:
                 answer.conform()
-            answer.fault = faults.get(item.id) or answer.fault
-            answer.lessons = reply.lessons.get(item.id, ())
+            if faults or reply.lessons:
+                answer.fault = faults.get(item.id) or answer.fault
+                answer.lessons = reply.lessons.get(item.id, ())
         return found
 
     def answer(self, item: Item, value: Any, model: str) -> Answer:

@@ -1,15 +1,16 @@
-from email.message import Message
+import re
 
 from cascadegate.errors import Refusal
+
+_BOUNDARY = re.compile(r';\s*boundary\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.IGNORECASE)
 
 
 class Multipart:
     """A request with images. Only its first part, the JSON, is read; the rest passes as it came."""
 
     def __init__(self, content_type: str, content: bytes) -> None:
-        header = Message()
-        header["content-type"] = content_type
-        delimiter = b"--" + (header.get_boundary() or "").encode()
+        named = _BOUNDARY.search(content_type)
+        delimiter = b"--" + (named[1] or named[2] or "" if named else "").encode("latin-1")
         opening = content.find(delimiter)
         start = content.find(b"\r\n\r\n", opening) + 4
         end = content.find(b"\r\n" + delimiter, start)

@@ -20,6 +20,7 @@ class QuestionSet(Struct, frozen=True):
     items: tuple[Item, ...]
     plain: dict[str, Json]
     """By id, as a lower server gets them."""
+    options: dict[str, Json]
     ordinary: bool
     """Every question is of a type and size that a lower rung may take."""
 
@@ -30,7 +31,8 @@ def split(data: bytes) -> QuestionSet:
     questions = decode(data)
     items = tuple(_item(name, question) for name, question in questions.items())
     ordinary = all(item.kind != "other" and len(item.options) <= MOST_OUTCOMES[item.kind] for item in items)
-    return QuestionSet(items, {name: _plain(question) for name, question in questions.items()}, ordinary)
+    plain = {name: _plain(question) for name, question in questions.items()}
+    return QuestionSet(items, plain, {name: options_of(question) for name, question in questions.items()}, ordinary)
 
 
 def options_of(question: Json) -> dict[str, Any]:
