@@ -7,7 +7,7 @@ from typing import Self
 from cascadegate.budget.evidence import Complaint, Observation, State, Summary, Terms, Ticket
 from cascadegate.budget.explanation import explain
 from cascadegate.budget.grid import BINS, bar_of, rank_of
-from cascadegate.budget.record import Cause, Record, decode, encode
+from cascadegate.budget.record import Cause, Record, Reset, decode, encode
 from cascadegate.budget.trust import Trust
 
 _LITTLE_TO_LOSE = 0.25
@@ -84,15 +84,19 @@ class Controller:
             record.holds.expire(record.ledger.items)
             self._publish()
 
-    def replay(self, events: Iterable[Observation | Complaint]) -> list[Cause]:
-        """Observe each event in turn, and give the cause of every reset on the way."""
-        causes = []
+    def replay(self, events: Iterable[Observation | Complaint | Reset]) -> list[Reset]:
+        """Take in each event in turn, and give every reset on the way."""
+        resets = []
         for event in events:
             epoch = self._record.epoch
-            self.observe(event)
+            if not isinstance(event, Reset):
+                self.observe(event)
+            elif event.epoch == epoch:
+                self._record.reset(event.cause)
+                self._publish()
             if self._record.epoch != epoch and self._record.last_reset:
-                causes.append(self._record.last_reset)
-        return causes
+                resets.append(Reset(epoch, self._record.last_reset))
+        return resets
 
     def summary(self) -> Summary:
         record, ledger = self._record, self._record.ledger

@@ -19,6 +19,13 @@ _VERSION = b"\x04"
 Cause = Literal["local_model", "flagship_model", "scores", "terms", "worsened", "improved"]
 
 
+class Reset(Struct, frozen=True):
+    """One replica's finding that an epoch is over. It holds even if the fleet's merged evidence falls just short."""
+
+    epoch: int
+    cause: Cause
+
+
 class Record(Struct, array_like=True):
     terms: Terms
     trust: Trust

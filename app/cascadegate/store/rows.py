@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from cascadegate.budget.evidence import Complaint, Observation, Terms
-from cascadegate.budget.record import Cause
+from cascadegate.budget.record import Reset
 from cascadegate.reasons import Kind, Reason
 from cascadegate.records import Lesson
 
@@ -76,10 +76,10 @@ class TaskUpdate(Struct, frozen=True):
     version: int
     state: bytes
     """The stored state of that version, with `events` applied."""
-    events: list[Observation | Complaint]
+    events: list[Observation | Complaint | Reset]
     totals: Totals
     """Since the last update."""
-    resets: list[Cause] = []
+    resets: list[Reset] = []
     """Those that `events` caused on the way to `state`."""
 
 
@@ -89,7 +89,7 @@ class Merged(Struct, frozen=True):
     version: int
     state: bytes | None
     """Given when it is not the one that was sent."""
-    resets: list[Cause]
+    resets: list[Reset]
     """Those that the update caused in the stored task. Replicas that saw the same change cause one between them."""
 
 

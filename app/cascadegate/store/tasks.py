@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import Connection, Row, bindparam, case, delete, select, update
 
 from cascadegate.budget.controller import Controller
-from cascadegate.budget.record import Cause
+from cascadegate.budget.record import Reset
 from cascadegate.store.database import upsert
 from cascadegate.store.rows import Merged, StoredTask, TaskInfo, TaskUpdate, Totals
 from cascadegate.store.schema import tasks
@@ -60,7 +60,7 @@ def _merge(connection: Connection, updates: Sequence[TaskUpdate]) -> dict[str, M
     return results
 
 
-def _replay(update: TaskUpdate, state: bytes) -> tuple[bytes, list[Cause]]:
+def _replay(update: TaskUpdate, state: bytes) -> tuple[bytes, list[Reset]]:
     if not update.events:
         return state, []
     controller = Controller.load(update.info.terms, state) if state else Controller(update.info.terms)
