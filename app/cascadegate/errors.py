@@ -22,6 +22,11 @@ class Refusal(Exception):
         self.message = message
         self.extra = extra
 
+    def detached(self) -> "Refusal":
+        """A traceback in a local variable is a cycle, which would keep the body in memory until a rare collection."""
+        self.__context__ = None
+        return self.with_traceback(None)
+
 
 class InvalidRequest(Refusal):
     """A request body that breaks its API's schema at `location`."""

@@ -1,6 +1,8 @@
 """JSON as bytes and back, with key order kept."""
 
+import codecs
 import json
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -12,6 +14,9 @@ T = TypeVar("T")
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder().decode
+
+_LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]\w\w\\ud)[c-f]\w\w)", re.IGNORECASE)
+_MOST_BYTES_TO_REPAIR = 1 << 20
 
 
 def dumps(value: Any) -> str:
@@ -34,6 +39,18 @@ def decode_leniently(data: bytes) -> Any:
             return decode(json.dumps(json.loads(data, parse_constant=lambda _: None)))
         except (ValueError, RecursionError):
             return None
+
+
+def decode_forgivingly(data: bytes) -> Any:
+    """Some servers take a byte order mark, or the half of an emoji that JavaScript leaves when it slices a string."""
+    try:
+        return decode(data)
+    except ValueError:
+        if len(data) > _MOST_BYTES_TO_REPAIR:
+            raise
+    # With escaped backslashes spelled otherwise, every backslash starts an escape.
+    unambiguous = data.removeprefix(codecs.BOM_UTF8).replace(b"\\\\", b"\\u005c")
+    return decode(_LONE_SURROGATE.sub(rb"\\ufffd", unambiguous))
 
 
 def as_text(content: Any) -> str:

@@ -1,5 +1,6 @@
 """Outbound HTTP. Nothing else in the proxy opens a connection."""
 
+import io
 import os
 import ssl
 import urllib.request
@@ -16,6 +17,8 @@ from cascadegate.errors import BackendError
 from cascadegate.network import is_loopback
 
 _CONNECT_SECONDS = 5
+_ONE_WRITE = 1 << 20
+"""aiohttp warns of a larger body unless it can send it in pieces."""
 _reused: ContextVar[bool] = ContextVar("reused", default=False)
 
 
@@ -77,7 +80,7 @@ class Transport:
                 return await session.request(
                     method,
                     url,
-                    data=content,
+                    data=io.BytesIO(content) if isinstance(content, bytes) and len(content) > _ONE_WRITE else content,
                     headers=headers,
                     allow_redirects=False,
                     proxy=origin.proxy,

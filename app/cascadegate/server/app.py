@@ -61,7 +61,7 @@ class Application:
             else:
                 await self._api(scope, receive, send)
         except (Refusal, StoreError) as error:
-            refusal = _as_refusal(error)
+            refusal = _as_refusal(error).detached()
             shape = "systemone" if b"x-typesafe-request-id" in exchange.headers else api
             status = error_reply(shape, refusal)[0]
             self.cascade.metrics.refused(str(status)).inc()

@@ -19,6 +19,9 @@ _ZSTD_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}
 _ON_THE_LOOP = 256 << 10
 _SMALL = 8 << 10
 _MOST_CONTAINERS = 1_000_000
+_AS_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_IN_OUTLINE = bytes(set(range(256)) - set(b'[]{}"'))
+_KEPT_UNMEASURED = 4 << 20
 
 
 def _piece(message: Message) -> tuple[bytes, bool]:
@@ -49,11 +52,12 @@ async def read_body(receive: Receive, headers: Mapping[bytes, bytes], limit: int
 
 
 def parse_object(content: bytes, limits: Limits) -> Json:
-    # Counting is the quickest test of a small body. In a huge one it matters: two bytes can make an object of sixty.
-    counted = len(content) < _SMALL or len(content) > _MOST_CONTAINERS
-    brackets = content.count(b"[") + content.count(b"{") if counted else len(content)
-    if brackets > _MOST_CONTAINERS:
-        raise Refusal(413, "body_too_complex", f"The body has more than {_MOST_CONTAINERS:,} opening brackets.")
+    if len(content) > _MOST_CONTAINERS:
+        # The start of a body that is all brackets is enough to refuse it.
+        _check_outline(content[:_ON_THE_LOOP], limits.json_depth)
+        _check_outline(content, limits.json_depth)
+    # Counting is the quickest test of a small body.
+    brackets = content.count(b"[") + content.count(b"{") if len(content) < _SMALL else len(content)
     try:
         body: Json = decode_forgivingly(content)
         too_deep = brackets > limits.json_depth and deeper_than(body, limits.json_depth)
@@ -62,9 +66,20 @@ def parse_object(content: bytes, limits: Limits) -> Json:
     except ValueError as error:
         raise InvalidRequest((), f"is not valid JSON ({error})", "json_invalid") from None
     if too_deep:
-        raise Refusal(400, "body_too_deep", f"The body is nested more than {limits.json_depth} levels deep.")
+        raise _too_deep(limits.json_depth)
     expect(body, dict)
     return body
+
+
+def _check_outline(content: bytes, depth: int) -> None:
+    """Judges a huge body by its brackets before it is parsed, since two bytes can make an object of sixty."""
+    if b"\\" in content:
+        content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outline = content.translate(_AS_SQUARE, _NOT_IN_OUTLINE).replace(b'""', b"")
+    if len(outline) > 4 * _MOST_CONTAINERS or outline.count(b"[") > _MOST_CONTAINERS:
+        raise Refusal(413, "body_too_complex", f"The body has more than {_MOST_CONTAINERS:,} opening brackets.")
+    if (run := outline.find(b"[" * (depth + 1))) >= 0 and outline.count(b'"', 0, run) % 2 == 0:
+        raise _too_deep(depth)
 
 
 async def _decompress(content: bytes, encoding: bytes, limit: int) -> bytes:
@@ -76,22 +91,32 @@ async def _decompress(content: bytes, encoding: bytes, limit: int) -> bytes:
     else:
         raise Refusal(415, "unsupported_encoding", "Content-Encoding must be gzip or zstd, in one layer.")
     try:
-        parts = [file.read(_ON_THE_LOOP) if len(content) < _ON_THE_LOOP else b""]
-        if len(content) >= _ON_THE_LOOP or len(parts[0]) == _ON_THE_LOOP:
-            parts += await asyncio.to_thread(_read_up_to, file, limit)
+        plain = file.read(_ON_THE_LOOP) if len(content) < _ON_THE_LOOP else None
+        if plain is None or len(plain) == _ON_THE_LOOP:
+            plain = await asyncio.to_thread(_read_within, file, limit)
     except (OSError, EOFError, zlib.error, zstd.ZstdError):
         raise Refusal(400, "invalid_encoding", f"The body is not valid {encoding.decode()}.") from None
-    if sum(map(len, parts)) > limit:
+    if plain is None or len(plain) > limit:
         raise _too_large(limit)
-    return b"".join(parts)
+    return plain
 
 
-def _read_up_to(file: io.BufferedIOBase, limit: int) -> list[bytes]:
-    parts = []
-    while limit >= 0 and (part := file.read(1 << 20)):
-        parts.append(part)
-        limit -= len(part)
-    return parts
+def _read_within(file: io.BufferedIOBase, limit: int) -> bytes | None:
+    """A large body is measured before it is kept, so that a bomb takes up no memory."""
+    file.seek(0)
+    if len(start := file.read(_KEPT_UNMEASURED)) < _KEPT_UNMEASURED:
+        return start
+    size = len(start)
+    while size <= limit and (part := file.read(_ON_THE_LOOP)):
+        size += len(part)
+    if size > limit:
+        return None
+    file.seek(0)
+    return file.read(size)
+
+
+def _too_deep(depth: int) -> Refusal:
+    return Refusal(400, "body_too_deep", f"The body is nested more than {depth} levels deep.")
 
 
 def _too_large(limit: int) -> Refusal:

@@ -57,7 +57,7 @@ async def serve(cascade: Cascade, climb: Climb, exchange: Exchange) -> None:
             status = await _deliver(visit.call, reply, exchange)
             return
         except Refusal as error:
-            refusal = error
+            refusal = error.detached()
         except BackendError as error:
             refusal = Refusal(502, error.reason, f"The flagship's answer broke off ({error}).")
         except asyncio.CancelledError:
