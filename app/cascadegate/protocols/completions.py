@@ -27,7 +27,7 @@ class TextCall(GenerationCall):
         self._prompts: list[str] = [one for one in prompts if isinstance(one, str)]
         self._choice_count *= len(prompts)
         # Token ids mean something else to another model.
-        self.whole = len(self._prompts) < len(prompts) or not prompts or needs_flagship(body)
+        self.whole |= len(self._prompts) < len(prompts) or not prompts or needs_flagship(body)
 
     def prompt(self, item: Item) -> str:
         return "\n".join(self._prompts)

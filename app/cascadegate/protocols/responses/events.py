@@ -44,7 +44,7 @@ def _events(response: Json) -> Iterator[Event]:
     yield "in_progress", {"response": started}
     for index, item in enumerate(response["output"]):
         at = {"item_id": item.get("id"), "output_index": index}
-        blank = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})
+        blank = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(str(item["type"]), {})
         yield "output_item.added", {"output_index": index, "item": item | blank | {"status": "in_progress"}}
         if item["type"] == "function_call":
             yield "function_call_arguments.delta", at | {"delta": item["arguments"]}
@@ -57,7 +57,7 @@ def _events(response: Json) -> Iterator[Event]:
 
 
 def _part_events(part: Json, at: Json) -> Iterator[Event]:
-    is_text = part["type"] == "output_text"
+    is_text = part["type"] == "output_text" and "text" in part
     yield "content_part.added", at | {"part": part | {"text": ""} if is_text else part}
     if is_text:
         yield "output_text.delta", at | {"delta": part["text"], "logprobs": []}

@@ -40,7 +40,7 @@ def to_chat(request: Json) -> Json:
         raise Untranslatable
     try:
         return _to_chat(request)
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         # Whatever is odd about it, the flagship can say so better.
         raise Untranslatable from error
 
