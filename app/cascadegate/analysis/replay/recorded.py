@@ -1,6 +1,5 @@
 """Recorded answers through the proxy's own ladder, one request after another."""
 
-import asyncio
 import math
 import random
 import re
@@ -40,8 +39,8 @@ def replay_recorded(settings: Settings, name: str, file: CaseFile, *, seed: int,
     if shuffle:
         everything = list(cases)
         cases = random.Random(seed).sample(everything, len(everything))
-    # The ladder tosses its audits with the shared generator.
-    random.seed(seed)
+    # The ladder tosses its audits with the shared generator, whose draws must not repeat the shuffle's.
+    random.seed(f"audits {seed}")
     score = _Score(route, _extract(file))
     tape.clock.run(_play(cases, tape, route, Tasks(settings.store.max_tasks, keep_text=False), score))
     return score.result(["The route's cache is left out."] if config.cache else [])
@@ -68,8 +67,6 @@ async def _play(cases: Iterable[Case], tape: Tape, route: Route, tasks: Tasks, s
                 seconds = time.monotonic() - climb.visit.started
                 settlement = Settlement(climb, *climb.verdict(), status, tasks)
                 await settlement.wait(transport)
-                # A call that lost a hedge is billed as it ends.
-                await asyncio.sleep(0)
                 score.add(case, take, climb, settlement.close(), seconds)
             # There is no store to send these to.
             while tasks.changed:
