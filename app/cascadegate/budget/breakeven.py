@@ -1,5 +1,6 @@
 """Whether a route's lower rungs pay for themselves, in money and in time."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
@@ -16,6 +17,7 @@ _JUDGED = 64
 _ENOUGH = 32
 _REVIEW_EVERY = 8
 _SHADOW_GRACE = 500
+_STANDARD_ERRORS = 2
 
 
 class Sample(Struct, gc=False):
@@ -80,11 +82,13 @@ class Economy:
             return False
         # Shadow always costs both rungs. For a while that is an investment, judged as if it had already paid off.
         investing = self._in_shadow_for < _SHADOW_GRACE
-        loss = sum(
+        losses = [
             sample.cheap_cost + (0 if sample.shadow and investing else sample.flagship_cost) - sample.baseline
             for sample in self._judged()
-        )
-        return loss > 1e-12
+        ]
+        # A run of escalations happens by chance, so starting a bypass takes a loss that stands out from the noise.
+        noise = 0.0 if self.bypass == "losing_money" else _STANDARD_ERRORS * math.hypot(*losses)
+        return sum(losses) > noise + 1e-12
 
     def _too_slow(self) -> bool:
         if self._max_added_latency is None:
