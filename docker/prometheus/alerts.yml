@@ -13,10 +13,11 @@ groups:
         annotations:
           summary: Route {{ $labels.route }} escalates so often that the flagship alone would be cheaper.
 
+      # The rate is estimated from a few audits, so on a young task one wrong answer can lift it over the budget.
       - alert: CascadeBudgetAtRisk
         expr: max by (route) (cascade_error_rate / cascade_error_budget) > 1
         for: 15m
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: The measured error of route {{ $labels.route }} is {{ $value | humanizePercentage }} of its budget.
 

@@ -37,7 +37,7 @@ tests:
       - eval_time: 40m
         alertname: CascadeBudgetAtRisk
         exp_alerts:
-          - exp_labels: {route: chat, severity: critical}
+          - exp_labels: {route: chat, severity: warning}
             exp_annotations:
               summary: The measured error of route chat is 150% of its budget.
 

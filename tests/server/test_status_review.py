@@ -72,6 +72,12 @@ async def test_a_completion_that_fails_every_check_takes_a_written_label(chat_pr
     assert case.row["label"] == "8"
 
 
+async def test_a_conversation_is_shown_turn_by_turn(chat_proxy: Any) -> None:
+    proxy = await chat_proxy(top=KEEP_TEXT)
+    await proxy.chat(messages=[{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}])
+    assert b"<pre>system: Be brief.\n\nuser: Hello</pre>" in (await proxy.get("/decisions")).content
+
+
 async def test_markup_and_formulas_stay_text(proxy: Proxy) -> None:
     state = f' @SUM(A1)", {MARKUP}'
     await proxy.ask(state, **{MARKUP: NOUL | {"instructions": MARKUP}, "=1+1": NOUL})

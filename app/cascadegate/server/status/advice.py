@@ -53,7 +53,7 @@ def _outages(figures: Figures) -> Iterator[Advice]:
 
 def _quality(route: RouteFigures) -> Iterator[tuple[Level, str]]:
     if route.over_budget:
-        measured = f"{percent(route.error_rate)} of answers differ, against a budget of {percent(route.budget)}."
+        measured = f"An estimated {percent(route.error_rate)} of answers differ; the budget is {percent(route.budget)}."
         yield "bad", f"{measured} Look for the task below, and give it `skip_local` if it does not recover."
     if drifts := route.resets["drift"]:
         yield "warn", f"Drift has sent a task back to shadow ({drifts} in all). See what changed in the traffic."

@@ -41,7 +41,16 @@ def input_of(decision: Decision) -> str:
     match given := body.get(input_key(decision, body)):
         case [{"role": "user", "content": str(prompt)}] if decision.api != "systemone":
             return prompt
+        case [*turns] if decision.api == "chat":
+            return "\n\n".join(map(_turn, turns))
     return as_text(given)
+
+
+def _turn(message: Any) -> str:
+    match message:
+        case {"role": str(role), "content": str(text), **others} if not others:
+            return f"{role}: {text}"
+    return as_text(message)
 
 
 def instructions_of(item: ItemRecord) -> str:
