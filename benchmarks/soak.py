@@ -159,6 +159,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=200_000, help="at least 1000")
     parser.add_argument("--seed", type=int, default=1)
     options, port = parser.parse_args(), loopback.free_port()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the processes started here end too.
     with closing(Rung()) as local, closing(Rung()) as flagship, tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         asyncio.run(until(lambda: loopback.is_listening(local.port) and loopback.is_listening(flagship.port), 60))

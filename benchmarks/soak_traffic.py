@@ -4,7 +4,6 @@ import asyncio
 import random
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import aiohttp
 from soak_backend import SLOW_SECONDS, probability_for, text_for
@@ -51,7 +50,7 @@ def is_own_answer(request: Request, content: bytes) -> bool:
     return _text_in(request, content) == text_for(request.prompt, request.key)
 
 
-def _text_in(request: Request, content: bytes) -> Any:
+def _text_in(request: Request, content: bytes) -> object:
     stream = request.body["stream"]
     lines = [line[6:] for line in content.split(b"\n") if line.startswith(b"data: ")] if stream else [content]
     if "input" in request.body:

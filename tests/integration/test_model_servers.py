@@ -129,6 +129,11 @@ def test_neither_temperature_nor_top_p_nor_a_grammar_inflates_logprobs(model_ser
         assert _first_token(model_server, **sharpened)["logprob"] < plain + 0.2
 
 
+async def test_a_caller_cannot_get_llama_server_to_score_after_sampling(llama_server, in_front_of):
+    proxy = await in_front_of(llama_server, ANY_EVIDENCE)
+    assert (await proxy.chat(QUESTION, post_sampling_probs=True, **ONE_WORD)).verdict == ("escalated", "low_score")
+
+
 async def test_an_unsure_stream_is_stopped_before_it_ends(model_server, in_front_of):
     proxy = await in_front_of(model_server, {"min_score": 0.99})
     result = await proxy.chat("Write a very long story.", temperature=0.05, max_tokens=300, stream=True)
