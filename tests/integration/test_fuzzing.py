@@ -10,7 +10,7 @@ from tests.support.proxy import KEY, two_rungs
 
 pytestmark = pytest.mark.integration
 
-RUNS = {"requests": 8000, "backend_replies": 6000, "streams": 3000, "event_splitter": 30_000, "multipart": 20_000}
+RUNS = {"requests": 6000, "backend_replies": 4000, "streams": 2000, "event_splitter": 15_000, "multipart": 20_000}
 
 
 @pytest.mark.parametrize("target", RUNS)

@@ -37,7 +37,7 @@ _BODIES = {
         ["model", "state", "questions"],
         model=_STRING,
         state=_CONTENT,
-        questions={"type": "object", "minProperties": 1, "additionalProperties": _QUESTION},
+        questions=_OBJECT | {"minProperties": 1, "propertyNames": {"minLength": 1}, "additionalProperties": _QUESTION},
     ),
 }
 _ANSWER = {
