@@ -129,7 +129,7 @@ async def test_a_reset_that_every_replica_sees_counts_once(
     traffic.local_model = "small-2"
     await traffic.send(replicas, 60)
     await stored(store, len(traffic.results))
-    assert await resets(replicas, "model") == 1
+    assert await eventually(lambda: resets(replicas, "model")) == 1
 
     await traffic.earn_a_bar(replicas)
     await stored(store, len(traffic.results))

@@ -4,7 +4,7 @@ import asyncio
 import json
 import signal
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -28,8 +28,12 @@ async def proxy(traffic: Traffic, tmp_path: Path) -> AsyncIterator[Proxy]:
 
 
 def workers(proxy: Proxy) -> list[psutil.Process]:
-    children = psutil.Process(proxy.process.pid).children()
-    return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+    found = []
+    for child in psutil.Process(proxy.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if "--multiprocessing-fork" in child.cmdline():
+                found.append(child)
+    return found
 
 
 async def through(worker: psutil.Process, proxy: Proxy, traffic: Traffic, count: int) -> None:
