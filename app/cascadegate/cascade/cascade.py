@@ -3,10 +3,10 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 from cascadegate.backends.backend import Backend
 from cascadegate.backends.transport import Transport
+from cascadegate.cascade.books import SETTLE_SECONDS, Books
 from cascadegate.cascade.caller import Caller
 from cascadegate.cascade.keeper import Keeper
 from cascadegate.cascade.ladder import Climb
@@ -22,9 +22,6 @@ from cascadegate.store.store import Store
 from cascadegate.telemetry.log import RequestLog
 from cascadegate.telemetry.metrics import Metrics
 
-_MOST_SETTLING = 2048
-_SETTLE_SECONDS = 3
-
 
 class Cascade:
     def __init__(
@@ -37,7 +34,7 @@ class Cascade:
         self.tasks = Tasks(settings.store.max_tasks, keep_text=settings.store.keep_text)
         self.keeper = Keeper(store, self.tasks, metrics)
         self.vault = Vault(self.keeper)
-        self._settling: dict[str, asyncio.Task[None]] = {}
+        self._books = Books(self.keeper, transport, metrics, log)
         self._retired: list[Backend] = []
         self.router = Router(settings, self.transport, store.shelf)
         self._adopt()
@@ -67,30 +64,18 @@ class Cascade:
             if climb.end_lead:
                 climb.end_lead()
         outcome, reason = climb.verdict() if status else ("cancelled", None)
-        settlement = Settlement(climb, outcome, reason, status or 499, self.tasks)
-        item_outcomes, escalations = climb.tally(cancelled=not status)
-        self.metrics.finished(settlement.decision, item_outcomes, escalations)
-        self.log.request(
-            settlement.decision, item_outcomes, escalations, climb.visit.caller.headers.get(b"traceparent")
-        )
-        if settlement.must_wait and status == 200 and len(self._settling) < _MOST_SETTLING:
-            self._settling[climb.visit.id] = asyncio.create_task(self._settle(settlement))
-            return
-        for attempt in climb.lower.background:
-            attempt.cancel()
-        self._close(settlement)
+        self._books.add(Settlement(climb, outcome, reason, status or 499, self.tasks))
 
     async def recall(self, request_id: str) -> Decision | None:
         """Raises `StoreError` if the store is down."""
         if not is_request_id(request_id):
             return None
-        if settling := self._settling.get(request_id):
-            await asyncio.wait([settling])
+        await self._books.settled(request_id)
         await self.keeper.flush()
         store = self.keeper.store
         # The worker that served a young request may not have written it yet.
         while (decision := await store.call(store.decision, request_id)) is None:
-            if abs(time.time() - time_of(request_id)) > _SETTLE_SECONDS:
+            if abs(time.time() - time_of(request_id)) > SETTLE_SECONDS:
                 break
             await asyncio.sleep(0.1)
         return decision
@@ -108,11 +93,7 @@ class Cascade:
             await asyncio.to_thread(backend.close)
 
     async def close(self) -> None:
-        if self._settling:
-            _, late = await asyncio.wait(self._settling.values(), timeout=_SETTLE_SECONDS)
-            for task in late:
-                task.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        await self._books.close()
         await self.keeper.flush()
         for backend in (*self.router.backends.values(), *self._retired):
             await asyncio.to_thread(backend.close)
@@ -129,19 +110,6 @@ class Cascade:
                 lasting = served and not served.answer.fault and served.reason != "flagship_error"
                 if served and lasting and progress.cache_key and progress.outcome != "cached":
                     cache.put(progress.cache_key, served)
-
-    async def _settle(self, settlement: Settlement) -> None:
-        try:
-            with suppress(asyncio.CancelledError):
-                await settlement.wait(self.transport)
-        finally:
-            del self._settling[settlement.decision.id]
-        self._close(settlement)
-
-    def _close(self, settlement: Settlement) -> None:
-        decision = settlement.close()
-        self.metrics.settled(decision)
-        self.keeper.add(decision)
 
     def _evict(self, condemned: Sequence[tuple[bytes, float]]) -> None:
         for cache in filter(None, (route.cache for route in self.router.routes.values())):

@@ -86,7 +86,8 @@ class Examiner:
         if answer.fault:
             rule(attempt, ())
             return True
-        step.level, step.decision = answer.level, answer.decision(agreement)
+        if attempt.item.question:
+            step.level, step.decision = answer.level, answer.decision(agreement)
         if plain := self._visit.route.gate.plain:
             rule(attempt, (answer.probability(agreement),))
         return plain
@@ -108,7 +109,7 @@ class Examiner:
         if not bar.measured and (not bar.min_score or bar.ruling(attempt.step.level, 1.0)):
             # No score could change the ruling, so none is paid for.
             return (candidate.answer.probability(bar.agreement),)
-        floor = 0.0 if bar.measured else (bar.min_score or 0.0) - SLACK
+        floor = 0.0 if bar.measured else (bar.min_score or 0.0) * (1 - SLACK)
         async with asyncio.timeout(self._until - time.monotonic()):
             return await self._visit.route.gate.score(candidate, floor)
 

@@ -15,7 +15,7 @@ def rule(attempt: Attempt, scores: Sequence[float | None]) -> None:
             step.score = min(known)
             step.reason = bar.ruling(step.level, None if missing else step.score)
         return
-    controller, outcome = attempt.task.controller, step.decision if attempt.item.question else None
+    controller, outcome = attempt.task.controller, step.decision
     ticket = controller.judge(known, outcome, step.model)
     if known:
         step.score, unscored = ticket.score, missing == len(known)

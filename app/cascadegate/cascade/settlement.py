@@ -20,24 +20,24 @@ from cascadegate.telemetry.log import warn
 class Settlement:
     def __init__(self, climb: Climb, outcome: Outcome, reason: Reason | None, status: int, tasks: Tasks) -> None:
         visit = climb.visit
-        self._climb = climb
+        self.climb = climb
         self._tasks = tasks
-        seconds, owner = time.monotonic() - visit.started, visit.caller.seal(visit.id)
+        seconds = time.monotonic() - visit.started
         self.decision = Decision(
-            visit.id, visit.route.name, visit.call.api, owner, outcome, reason, status, seconds, 0.0, visit.spends, []
+            visit.id, visit.route.name, visit.call.api, b"", outcome, reason, status, seconds, 0.0, visit.spends, []
         )
 
     @property
     def must_wait(self) -> bool:
-        climb = self._climb
+        climb = self.climb
         judged = climb.visit.route.config.gate.agree.judge and any(one.flagship for one in climb.items)
         return bool(judged) or not all(task.done() for task in climb.lower.background)
 
     async def wait(self, transport: Transport) -> None:
         """Lets attempts in shadow end, and asks the judge about answers that are not plainly the same."""
-        visit = self._climb.visit
-        await asyncio.gather(*self._climb.lower.background, return_exceptions=True)
-        for progress in self._climb.items if visit.route.config.gate.agree.judge else ():
+        visit = self.climb.visit
+        await asyncio.gather(*self.climb.lower.background, return_exceptions=True)
+        for progress in self.climb.items if visit.route.config.gate.agree.judge else ():
             for attempt in progress.attempts:
                 if progress.flagship and attempt.ticket and attempt.answer and attempt.sound:
                     services = GateServices(visit, attempt.rung, transport)
@@ -50,7 +50,8 @@ class Settlement:
                         attempt.step.comparison = "failed"
 
     def close(self) -> Decision:
-        climb, decision = self._climb, self.decision
+        climb, decision = self.climb, self.decision
+        decision.owner = climb.visit.caller.seal(decision.id)
         self._account()
         share = 1 / len(climb.items)
         cost, baseline = decision.cost * share, decision.baseline * share
@@ -70,7 +71,7 @@ class Settlement:
         return decision
 
     def _account(self) -> None:
-        climb, decision = self._climb, self.decision
+        climb, decision = self.climb, self.decision
         route, call = climb.visit.route, climb.visit.call
         top, lower, flagship_cost, cheap_cost = None, [], 0.0, 0.0
         for spend in decision.spends:
@@ -125,7 +126,7 @@ class Settlement:
         assert progress.flagship
         for lesson in lessons:
             if target := lesson.target(progress.flagship.distribution(lesson.field)):
-                self._climb.visit.route.backends[lesson.backend].teach(lesson, target, human=False)
+                self.climb.visit.route.backends[lesson.backend].teach(lesson, target, human=False)
 
     def _record(self, progress: Progress) -> ItemRecord:
         item, served = progress.item, progress.served
@@ -134,11 +135,16 @@ class Settlement:
         record.cache_key = progress.cache_key
         if served:
             record.reason, record.backend, record.unsure = served.reason, served.backend, served.unsure
-            record.decision = served.answer.decision(progress.bar.agreement)
         for attempt in progress.attempts:
-            record.steps.append(attempt.step)
-            if attempt.answer:
-                record.lessons += attempt.answer.lessons
+            record.steps.append(step := attempt.step)
+            if answer := attempt.answer:
+                record.lessons += answer.lessons
+                if step.decision is None and not answer.fault:
+                    step.decision = answer.decision(progress.bar.agreement)
+                if served and served.answer is answer:
+                    record.decision = step.decision
+        if served and record.decision is None:
+            record.decision = served.answer.decision(progress.bar.agreement)
         if progress.flagship:
             record.lessons += progress.flagship.lessons
         if self._tasks.keep_text:
