@@ -26,7 +26,7 @@ async def test_doubt_about_whitespace_does_not_count(chat_proxy, local):
 @pytest.mark.parametrize("logprobs", [None, [], [0, 0.0, 0]])
 async def test_missing_or_all_zero_logprobs_pass_only_a_bar_of_zero(chat_proxy, local, logprobs):
     local.reply = completion("local answer", logprobs)
-    assert (await (await chat_proxy({"min_score": 0.01})).chat()).reason == "no_score"
+    assert (await (await chat_proxy({"min_score": 1e-12})).chat()).reason == "no_score"
     assert (await (await chat_proxy(TRUSTING)).chat()).outcome == "local"
     assert "logprobs" not in local.last.body
 

@@ -80,6 +80,8 @@ async def test_a_compressed_body_is_decoded_and_limited_after_decoding_too(start
     assert (local.calls, len(local.last.body["state"])) == (2, 900_000)
     assert "content-encoding" not in local.last.headers
     assert (await raw(proxy, QUESTIONS, compress(b"{}" * 50)[:-6], content_encoding=encoding)).status == 400
+    garbled = compress(b"{}" * 50)[:10] + b"\xff" * 100
+    assert (await raw(proxy, QUESTIONS, garbled, content_encoding=encoding)).status == 400
     assert (await raw(proxy, QUESTIONS, b"{}", content_encoding=f"{encoding}, {encoding}")).status == 415
 
 

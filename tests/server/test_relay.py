@@ -2,7 +2,7 @@ import pytest
 from aiohttp import FormData, web
 from yarl import URL
 
-from tests.support.proxy import KEY
+from tests.support.proxy import KEY, eventually
 from tests.support.stub import Events, Status
 
 
@@ -73,3 +73,10 @@ async def test_a_flagship_that_is_down_gives_502(chat_proxy, flagship):
     proxy = await chat_proxy()
     await flagship.stop()
     assert (await proxy.get("/v1/files")).status == 502
+
+
+async def test_a_relayed_request_is_logged_without_its_path(chat_proxy):
+    proxy = await chat_proxy()
+    await proxy.get("/v1/files/private-name")
+    (line,) = await eventually(lambda: proxy.log)
+    assert (line["event"], line["status"], "private-name" in proxy.output) == ("relayed", 200, False)

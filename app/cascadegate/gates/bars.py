@@ -34,7 +34,7 @@ class Bar(Struct, frozen=True):
                 return "in_band"
             if self.min_confidence is not None and level < self.min_confidence - SLACK:
                 return "low_confidence"
-        if self.min_score and (score or 0.0) < self.min_score - SLACK:
+        if self.min_score and (score or 0.0) < self.min_score * (1 - SLACK):
             return "no_score" if score is None else "low_score"
         return None
 

@@ -102,6 +102,8 @@ class Application:
                 await exchange.end(200, encode(models.as_openai_model(name)))
             else:
                 await relay(cascade, method, path.removeprefix("/v1/"), caller, receive, exchange)
+                # The path is left out, since it can hold ids and names.
+                cascade.log.write("relayed", request_id, exchange.status or 499, caller.headers.get(b"traceparent"), {})
         finally:
             cascade.in_flight -= 1
 

@@ -1,13 +1,12 @@
 """Request bodies, within the stated limits."""
 
 import asyncio
-import gzip
 import io
-import zlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
+from zlib_ng import gzip_ng, zlib_ng
 
 from cascadegate.compression import zstd
 from cascadegate.config.settings import Limits
@@ -16,6 +15,12 @@ from cascadegate.jsontext import Json, decode_forgivingly, deeper_than
 from cascadegate.protocols.validation import expect
 
 _ZSTD_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}
+_Unpacker = Callable[[io.BytesIO], io.BufferedIOBase]
+_UNPACKERS: dict[bytes, _Unpacker] = {
+    b"gzip": gzip_ng.open,
+    b"x-gzip": gzip_ng.open,
+    b"zstd": lambda file: zstd.ZstdFile(file, options=_ZSTD_WINDOW),
+}
 _ON_THE_LOOP = 256 << 10
 _SMALL = 8 << 10
 _MOST_CONTAINERS = 1_000_000
@@ -83,36 +88,28 @@ def _check_outline(content: bytes, depth: int) -> None:
 
 
 async def _decompress(content: bytes, encoding: bytes, limit: int) -> bytes:
-    file: io.BufferedIOBase
-    if encoding == b"zstd":
-        file = zstd.ZstdFile(io.BytesIO(content), options=_ZSTD_WINDOW)
-    elif encoding in (b"gzip", b"x-gzip"):
-        file = gzip.GzipFile(fileobj=io.BytesIO(content))
-    else:
+    if (unpack := _UNPACKERS.get(encoding)) is None:
         raise Refusal(415, "unsupported_encoding", "Content-Encoding must be gzip or zstd, in one layer.")
     try:
-        plain = file.read(_ON_THE_LOOP) if len(content) < _ON_THE_LOOP else None
+        plain = unpack(io.BytesIO(content)).read(_ON_THE_LOOP) if len(content) < _ON_THE_LOOP else None
         if plain is None or len(plain) == _ON_THE_LOOP:
-            plain = await asyncio.to_thread(_read_within, file, limit)
-    except (OSError, EOFError, zlib.error, zstd.ZstdError):
+            plain = await asyncio.to_thread(_read_within, unpack, content, limit)
+    except (OSError, EOFError, zlib_ng.error, zstd.ZstdError):  # type: ignore[misc]
         raise Refusal(400, "invalid_encoding", f"The body is not valid {encoding.decode()}.") from None
     if plain is None or len(plain) > limit:
         raise _too_large(limit)
     return plain
 
 
-def _read_within(file: io.BufferedIOBase, limit: int) -> bytes | None:
+def _read_within(unpack: _Unpacker, content: bytes, limit: int) -> bytes | None:
     """A large body is measured before it is kept, so that a bomb takes up no memory."""
-    file.seek(0)
+    file = unpack(io.BytesIO(content))
     if len(start := file.read(_KEPT_UNMEASURED)) < _KEPT_UNMEASURED:
         return start
     size = len(start)
     while size <= limit and (part := file.read(_ON_THE_LOOP)):
         size += len(part)
-    if size > limit:
-        return None
-    file.seek(0)
-    return file.read(size)
+    return None if size > limit else unpack(io.BytesIO(content)).read(size)
 
 
 def _too_deep(depth: int) -> Refusal:

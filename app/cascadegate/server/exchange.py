@@ -39,11 +39,11 @@ def relayed(headers: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
 
 
 class Exchange:
-    __slots__ = ("_ended", "_receive", "_send", "_watcher", "_written_at", "gone", "headers", "stalled", "started")
+    __slots__ = ("_ended", "_receive", "_send", "_watcher", "_written_at", "gone", "headers", "stalled", "status")
 
     def __init__(self, receive: Receive, send: Send, headers: dict[bytes, bytes]) -> None:
         self.headers = headers
-        self.started = False
+        self.status: int | None = None
         self.gone = False
         self.stalled = False
         self._receive = receive
@@ -51,6 +51,10 @@ class Exchange:
         self._ended = False
         self._written_at = 0.0
         self._watcher: asyncio.Task[None] | None = None
+
+    @property
+    def started(self) -> bool:
+        return self.status is not None
 
     def watch(self, *, silence: float | None = None) -> None:
         """Cancels the current task when the caller leaves. The body must have been read.
@@ -62,8 +66,8 @@ class Exchange:
         self._watcher = asyncio.create_task(self._watch(task, silence))
 
     async def start(self, status: int) -> None:
-        if not self.started:
-            self.started = True
+        if self.status is None:
+            self.status = status
             await self._send({"type": "http.response.start", "status": status, "headers": list(self.headers.items())})
 
     async def write(self, chunk: bytes) -> None:
@@ -72,7 +76,7 @@ class Exchange:
 
     async def end(self, status: int, content: bytes = b"") -> None:
         self._ended = True
-        if not self.started:
+        if self.status is None:
             self.headers[b"content-length"] = b"%d" % len(content)
             await self.start(status)
         await self._send({"type": "http.response.body", "body": content})

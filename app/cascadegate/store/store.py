@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, Table, delete, func, select
 from sqlalchemy.exc import DBAPIError, OperationalError, SQLAlchemyError
 
 from cascadegate.config.settings import StoreConfig
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MOST_REVIEWS = 10_000
+_TRANSCRIPT_BYTES = 1 << 30
 
 
 class Store:
@@ -137,7 +138,7 @@ class Store:
             tallies.prune(connection, before)
             journal.prune(connection, before, config.max_decisions)
             _prune(connection, schema.feedback, before, config.max_decisions)
-            _prune(connection, schema.transcripts, before, config.max_decisions)
+            _prune(connection, schema.transcripts, before, min(config.max_decisions, _transcripts_that_fit(connection)))
             _prune(connection, schema.reviews, before, _MOST_REVIEWS)
         try:
             self.shelf().expire(before)
@@ -148,6 +149,13 @@ class Store:
 def _prune(connection: Connection, table: Table, before: float, keep: int) -> None:
     last_surplus = connection.scalar(select(table.c.time).order_by(table.c.time.desc()).offset(keep).limit(1))
     connection.execute(delete(table).where(table.c.time <= max(before, last_surplus or 0)))
+
+
+def _transcripts_that_fit(connection: Connection) -> int:
+    """Each holds a whole conversation, so a count alone would not bound them. The newest stand for the rest."""
+    table = schema.transcripts
+    sizes = select(func.length(table.c.payload).label("size")).order_by(table.c.time.desc()).limit(1000).subquery()
+    return int(_TRANSCRIPT_BYTES / (connection.scalar(select(func.avg(sizes.c.size))) or 1))
 
 
 def _cause(error: SQLAlchemyError) -> str:
