@@ -29,7 +29,7 @@ def test_imports_run_one_way():
 
 
 def test_serving_remote_backends_imports_no_model_library():
-    heavy = {"mistralrs", "onnxruntime", "tokenizers", "huggingface_hub", "scipy", "alembic", "jinja2"}
+    heavy = {"mistralrs", "onnxruntime", "tokenizers", "huggingface_hub", "scipy", "alembic", "jinja2", "cryptography"}
     script = "import sys, cascadegate.cli, cascadegate.server.supervisor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not heavy & set(loaded.split())

@@ -7,13 +7,15 @@ import asyncio
 import hashlib
 import time
 from collections import OrderedDict
-
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from typing import TYPE_CHECKING
 
 from cascadegate.cascade.keeper import Keeper
 from cascadegate.errors import Refusal, StoreError
 from cascadegate.jsontext import Json, decode, encode
 from cascadegate.store.rows import Sealed
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 _RECENT_BYTES = 8 << 20
 _NONCE = bytes(12)
@@ -62,17 +64,19 @@ class CallerTranscripts:
         self._caller_key = caller_key
 
     def put(self, token: str, turn: Json) -> None:
-        name, key = self._derive(token)
-        self._vault.put(name, AESGCM(key).encrypt(_NONCE, encode(turn), None))
+        name, cipher = self._derive(token)
+        self._vault.put(name, cipher.encrypt(_NONCE, encode(turn), None))
 
     async def get(self, token: str) -> Json | None:
-        name, key = self._derive(token)
+        name, cipher = self._derive(token)
         payload = await self._vault.get(name)
-        return decode(AESGCM(key).decrypt(_NONCE, payload, None)) if payload else None
+        return decode(cipher.decrypt(_NONCE, payload, None)) if payload else None
 
     async def delete(self, token: str) -> None:
         await self._vault.delete(self._derive(token)[0])
 
-    def _derive(self, token: str) -> tuple[bytes, bytes]:
+    def _derive(self, token: str) -> tuple[bytes, "AESGCM"]:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
         digest = hashlib.sha512(token.encode() + self._caller_key).digest()
-        return digest[:16], digest[32:]
+        return digest[:16], AESGCM(digest[32:])
