@@ -37,6 +37,7 @@ SCENARIOS = {
     "no signal": Scenario(lambda budget: rungs.no_signal(1.5 * budget)),
     "tied scores": Scenario(rungs.tied),
     "one score, just over budget": Scenario(lambda budget: rungs.constant(1.2 * budget)),
+    "one score, just under budget": Scenario(lambda budget: rungs.constant(0.9 * budget)),
     "audits fail on wrong answers": Scenario(lambda budget: rungs.failing_when_wrong(rungs.no_signal(2 * budget))),
     "late comparisons, two replicas": Scenario(lambda budget: rungs.no_signal(1.5 * budget), play=simulate_replicas),
     "noul with an overconfident yes": Scenario(

@@ -24,7 +24,7 @@ def test_a_sudden_shift_is_caught(error_rate: float) -> None:
 
 
 def test_a_rung_that_turns_wrong_starts_over() -> None:
-    run = simulate(serving(), rungs.constant(1), 300)
+    run = simulate(serving(), rungs.constant(1), 200)
     assert run.wrong() < 60
     assert run.controller.state == "shadow"
     assert "began to differ" in run.controller.summary().explanation

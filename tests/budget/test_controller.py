@@ -65,6 +65,19 @@ def test_audits_fall_with_evidence() -> None:
     assert 0 < serving(length=8000).summary().audit_rate <= 0.02
 
 
+def test_audits_rise_again_when_there_is_more_to_prove() -> None:
+    def rung(middling: float) -> Rung:
+        sure, unsure = rungs.constant(0, 0.99), rungs.constant(middling, 0.8)
+        return lambda random, position: (sure if random.random() < 0.5 else unsure)(random, position)
+
+    controller = serving(rung(0.1), 3000)
+    assert controller.summary().audit_rate < 0.05
+    rates = [simulate(controller, rung(0), 1000, seed).controller.summary().audit_rate for seed in range(30)]
+    assert max(rates) > 0.1
+    assert accepts(controller, 0.8)
+    assert rates[-1] <= 0.02
+
+
 def test_unaudited_and_failed_items_earn_nothing() -> None:
     controller = Controller(TERMS)
     for _ in range(1000):
@@ -93,6 +106,22 @@ def test_a_hopeless_task_is_sampled_and_recovers() -> None:
     assert 0 < sum(bad.tried[-1000:]) < 150
     assert "no useful share" in bad.controller.summary().explanation
     assert simulate(bad.controller, PERFECT, 2000).local_share(1500) > 0.7
+
+
+def test_a_rung_that_almost_never_agrees_is_hopeless_early_and_recovers() -> None:
+    bad = simulate(Terms(0.01), rungs.constant(0.99), 1000)
+    assert all(bad.tried[:200])
+    assert sum(bad.tried) < 450
+    assert "no useful share" in bad.controller.summary().explanation
+    assert simulate(bad.controller, PERFECT, 2500).local_share(2000) > 0.7
+
+
+def test_a_learner_that_starts_from_nothing_is_not_held_back() -> None:
+    def rung(random: Random, position: int) -> Item:
+        skill = position / (position + 1000)
+        return Item((skill,), random.random() > skill)
+
+    assert all(all(simulate(TERMS, rung, 1000, seed).tried) for seed in range(5))
 
 
 def test_a_slow_learner_is_not_called_hopeless() -> None:

@@ -65,3 +65,19 @@ def test_a_budget_task_counts_what_it_served() -> None:
     assert (summary.items, summary.local) == (6000, sum(run.shipped))
     assert summary.error_bound and run.error_rate() < summary.error_bound
     assert summary.error_rate and summary.local_error_rate and summary.error_rate < summary.local_error_rate
+
+
+def test_the_bound_does_not_sit_above_a_budget_that_is_being_kept() -> None:
+    for seed in range(10):
+        run = simulate(Terms(0.02), rungs.calibrated(0.08), 3000, seed)
+        summary = run.controller.summary()
+        assert summary.error_rate is not None and summary.error_bound is not None
+        assert run.error_rate() <= summary.error_bound
+        assert summary.error_bound <= 0.02 or summary.error_rate > 0.02
+
+
+def test_the_budget_is_no_bound_on_answers_that_shipped_under_other_trust() -> None:
+    served = simulate(Terms(0.2), rungs.constant(0), 100).controller.dump()
+    assert (Controller.load(Terms(0.001), served).summary().error_bound or 0) > 0.001
+    summary = simulate(Terms(0.02), rungs.changing(rungs.constant(0), rungs.constant(1), 600), 700).controller.summary()
+    assert (summary.error_bound or 0) > 0.02

@@ -53,7 +53,7 @@ async def test_streamed_answers_are_evidence_too(chat_proxy, agreeing):
 
 async def test_a_rung_that_is_confident_and_wrong_never_ships_and_is_soon_only_sampled(chat_proxy, local):
     proxy = await chat_proxy(BUDGET)
-    results = [await proxy.chat() for _ in range(1300)]
+    results = [await proxy.chat() for _ in range(400)]
     assert {result.text for result in results} == {"flagship answer"}
     assert ("bypassed", "hopeless") in {result.verdict for result in results}
 

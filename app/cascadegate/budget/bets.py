@@ -19,14 +19,17 @@ _CAP = 200.0
 RESERVE = 0.04
 """The share of the starting capital that is paid in over time, so that a bar that lost early can recover."""
 BOLDEST = 0.9
+_SIZES = 32
+"""Bets come in this many sizes, which keeps the stored form small."""
 
 _LOSES = (np.arange(BINS + 1)[:, None] <= RANKS).astype(np.float32)
 
 
 class Bets(Struct, array_like=True):
-    """Rows of bets. Each row is a sequence of ever looser bars, and has its own share of the 5%."""
+    """Rows of bets. Each row is a sequence of ever looser bars, and has its own allowance and share of the 5%."""
 
     shares: Array
+    allowances: Array
     wealth: Array
     boldness: Array
     """The part of the stake that each bet risks."""
@@ -35,22 +38,27 @@ class Bets(Struct, array_like=True):
     reserve: float = RESERVE
 
     @classmethod
-    def open(cls, shares: Sequence[float]) -> Self:
+    def open(cls, shares: Sequence[float], allowances: Sequence[float]) -> Self:
         column = np.array(shares, np.float32)[:, None]
         wealth = np.repeat(column * (1 - RESERVE), BINS, axis=1)
-        return cls(column, wealth, np.full_like(wealth, 0.5), [0] * len(shares))
+        per_bet = np.repeat(np.array(allowances, np.float32)[:, None], BINS, axis=1)
+        return cls(column, per_bet, wealth, np.full_like(wealth, 0.5), [0] * len(shares))
 
-    def settle(self, weight: float, allowance: float, first_losers: Sequence[int] | None) -> None:
+    def settle(self, weight: float, first_losers: Sequence[int] | None) -> None:
         """Settle one comparison, where `weight` is its stake over its chance of being seen.
 
         Items that were not compared pay nothing and those that were pay for them, so a late loss cannot be
         outrun by the quick wins around it.
         """
-        if first_losers is None:
-            self.wealth *= 1 + self.boldness * (weight * allowance)
-        else:
+        payoffs = self.allowances
+        if first_losers is not None:
             self._claim()  # wealth peaks just before a loss
-            self.wealth *= 1 + self.boldness * weight * (allowance - _LOSES.take(first_losers, axis=0))
+            payoffs = payoffs - _LOSES.take(first_losers, axis=0)
+        returns = self.boldness * payoffs
+        if weight != 1:
+            returns *= weight
+        returns *= self.wealth
+        self.wealth += returns
 
     def review(self, comparisons: int) -> None:
         reserve = RESERVE / (1 + comparisons / 500) ** 0.5
@@ -63,19 +71,13 @@ class Bets(Struct, array_like=True):
                 earned -= 1
             self.earned[row] = earned
 
-    def size(self, allowance: float, stake: float, audited_loss: Array, escalated_loss: Array) -> None:
+    def size(self, loss: Array, exposure: Array) -> None:
         """Size each bet for the fastest growth (Kelly's rule), which is no bet at all on a bar that looks bad.
 
-        Solves `allowance = audited / (1 - boldness) + escalated / (1 - stake * boldness)`.
+        `exposure` is the loss with each item counted at the weight that it would be settled with.
         """
-        edge = np.maximum(allowance - audited_loss - escalated_loss, 0)
-        slope = np.maximum(allowance * (1 + stake) - audited_loss * stake - escalated_loss, 1e-9)
-        root = np.sqrt(np.maximum(slope * slope - 4 * allowance * stake * edge, 0))
-        self.boldness = np.minimum(2 * edge / (slope + root), BOLDEST).astype(np.float32).reshape(self.wealth.shape)
-
-    def follow(self, spent: Array) -> None:
-        """The same rule where all losses are seen alike. `spent` is each bar's loss over its allowance."""
-        self.boldness[:] = np.minimum(np.maximum(1 - spent, 0), BOLDEST)
+        edge = np.maximum(self.allowances - loss, 0)
+        self.boldness[:] = np.minimum(np.rint(_SIZES * edge / (edge + exposure + 1e-12)) / _SIZES, BOLDEST)
 
     def _claim(self) -> None:
         for row, earned in enumerate(self.earned):

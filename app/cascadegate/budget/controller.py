@@ -62,8 +62,9 @@ class Controller:
             return Ticket(scores, score, outcome, model, ruling, 0.0, epoch=record.epoch, fixed=True)
         limit = self._limits.get(outcome, self._usual_limit)
         accepted = familiar and rank_of(score) < limit and record.local_models.knows(model)
-        rate = trust.audit_rate(record.terms)
-        return Ticket(scores, score, outcome, model, accepted, rate, rate, record.epoch)
+        rate = trust.audit_rate
+        risk = trust.level * record.terms.max_error * (1 - rate)
+        return Ticket(scores, score, outcome, model, accepted, rate, rate, record.epoch, False, risk)
 
     def observe(self, event: Observation | Complaint) -> None:
         record = self._record
@@ -74,6 +75,7 @@ class Controller:
         record.ledger.enter(event)
         record.fixed = event.ticket.fixed
         if event.ticket.fixed or event.ticket.epoch != record.epoch:
+            record.promised &= not event.ticket.accepted
             return
         if event.comparison != "unseen" and (change := self._changed_setup(event)):
             record.reset(change)
@@ -100,7 +102,7 @@ class Controller:
 
     def summary(self) -> Summary:
         record, ledger = self._record, self._record.ledger
-        audit_rate = 0.0 if record.fixed else record.trust.audit_rate(record.terms)
+        audit_rate = 0.0 if record.fixed else record.trust.audit_rate
         local_error_rate = ledger.served.rate()
         return Summary(
             state=self.state,
@@ -110,7 +112,7 @@ class Controller:
             local=ledger.served.count,
             comparisons=ledger.comparisons,
             error_rate=ledger.served.share(ledger.items),
-            error_bound=ledger.served.bound(ledger.items),
+            error_bound=self._error_bound(),
             local_error_rate=ledger.accepted.rate() if local_error_rate is None else local_error_rate,
             missed=ledger.missed(),
             histogram=ledger.histogram(),
@@ -119,6 +121,13 @@ class Controller:
             accepted_error_rate=ledger.accepted.share(ledger.items),
             accepted_error_bound=ledger.accepted.bound(ledger.items),
         )
+
+    def _error_bound(self) -> float | None:
+        """The promise is a 95% limit too, and often a tighter one. It is not quoted against audits that say more."""
+        record, ledger = self._record, self._record.ledger
+        bound, budget = ledger.served.bound(ledger.items), record.terms.max_error
+        vouched = record.promised and (ledger.served.share(ledger.items) or 0) <= budget
+        return min(bound, budget) if bound and vouched else bound
 
     def _changed_setup(self, event: Observation) -> Cause | None:
         record, ticket = self._record, event.ticket

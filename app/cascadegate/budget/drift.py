@@ -8,7 +8,7 @@ _WARNING = 4.0
 _ALARM = 9.0
 _IMPROVED = 12.0
 _CREEP_MEMORY = 300
-_CREEP_GAIN = 5.0
+_CREEP_GAIN = 7.0
 """Only escalated scores show a creep, and their rates catch up quickly, so the excess is a small part of it."""
 
 

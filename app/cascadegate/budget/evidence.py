@@ -36,6 +36,8 @@ class Ticket(Struct, frozen=True, array_like=True):
     """How often the task had been reset. A ticket from another epoch earns nothing."""
     fixed: bool = False
     """A fixed bar gave the ruling, so the item is only measured."""
+    risk: float = 0.0
+    """The most that the bars in force let any item's chance be of shipping unaudited and differing."""
 
 
 class Observation(Struct, frozen=True, array_like=True):
@@ -70,7 +72,7 @@ class Summary(Struct, frozen=True):
     error_rate: float | None
     """Estimated share of all answers that differ from the flagship's."""
     error_bound: float | None
-    """An upper 95% confidence limit on `error_rate`, from the audits alone. For reports: no bar rests on it."""
+    """An upper limit on `error_rate`: the audits' 95% limit, or the budget while the promise is the tighter claim."""
     local_error_rate: float | None
     """The same among local answers alone."""
     missed: dict[str, float]

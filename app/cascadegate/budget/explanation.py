@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import ceil, log
 
 from cascadegate.budget.bets import BOLDEST, EARNED, RESERVE
+from cascadegate.budget.paths import paths_for
 from cascadegate.budget.record import Cause, Record
 
 _RESETS: dict[Cause, str] = {
@@ -30,9 +31,11 @@ def _percent(share: float) -> str:
 def _serving(record: Record, audit_rate: float) -> Iterator[str]:
     trust = record.trust
     yield (
-        f"About {trust.coverage:.0%} of items clear a bar earned for a budget of {_percent(record.terms.max_error)},"
+        f"About {trust.coverage:.0%} of items clear a bar that keeps to a budget of {_percent(record.terms.max_error)},"
         f" and {audit_rate:.0%} of those are audited."
     )
+    if trust.level > 1:
+        yield "The bar is a little looser for now, paid for by the answers that the flagship gave."
     if trust.drift.suspected:
         yield "Audits are raised because recent answers differed more often than usual."
     if options := trust.options.convicted():
@@ -44,10 +47,10 @@ def _serving(record: Record, audit_rate: float) -> Iterator[str]:
 def _waiting(record: Record, sample_rate: float) -> Iterator[str]:
     trust, terms = record.trust, record.terms
     comparisons, budget = trust.progress.comparisons, _percent(terms.max_error)
-    fewest = _fewest_comparisons(terms.max_error, float(trust.bets.shares[0, 0]))
+    fewest = min(_fewest_comparisons(terms.max_error * path.level, path.share) for path in paths_for(terms))
     if record.last_reset:
         yield f"The task started over because {_RESETS[record.last_reset]}."
-    if comparisons < fewest:
+    if comparisons < fewest and sample_rate == 1:
         yield f"Nothing ships yet: a budget of {budget} takes {fewest} comparisons or more; there are {comparisons}."
     elif not trust.prospect or sample_rate < 1:
         yield (

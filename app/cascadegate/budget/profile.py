@@ -8,10 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from cascadegate.budget.grid import BINS, RANKS, Array, bar_of, running_total
+from cascadegate.budget.grid import BINS, RANKS, Array, running_total
 
 _NEIGHBOURS = (np.exp(-np.abs(RANKS[:, None] - RANKS) / 4) + 1e-5).astype(np.float32)
-_DOUBT = np.array([1 - bar_of(rank + 1) for rank in range(BINS)], np.float32)
 _BORROWED = 2.0
 """How many comparisons' worth of weight a bin gives to its neighbours' error rate."""
 _LEAD = 3.0
@@ -19,13 +18,10 @@ _LEAD = 3.0
 
 
 class Forecast(NamedTuple):
-    """What each limit would do on today's traffic, as shares of all items. Indexed by lane, then limit."""
+    """What each limit would do on today's traffic. Arrays end in lane, then limit."""
 
-    coverage: Array
-    loss: Array
-    variance: Array
-    claimed_loss: Array
-    """The loss if scores were true probabilities."""
+    figures: Array
+    """As shares of all items: coverage, loss, its variance, and the loss on the traffic that was bet on."""
     supported: Array
     """Whether enough answers above the limit have agreed. A bar that nothing has cleared yet is trivially safe."""
     worthwhile: list[int]
@@ -37,6 +33,8 @@ class Profile(Struct, array_like=True):
 
     traffic: Array
     """Recent items. It needs no labels, so it can follow a moving score distribution closely."""
+    tested: Array
+    """All items, each weighted by its stake: the traffic that the bets speak for."""
     compared: Array
     differed: Array
     error_rates: Array
@@ -46,8 +44,8 @@ class Profile(Struct, array_like=True):
 
     @classmethod
     def empty(cls, lanes: int) -> Self:
-        traffic, compared, differed, rates = (np.zeros((lanes, BINS + 1), np.float32) for _ in range(4))
-        return cls(traffic, compared, differed, rates + 0.5, [])
+        traffic, tested, compared, differed, rates = (np.zeros((lanes, BINS + 1), np.float32) for _ in range(5))
+        return cls(traffic, tested, compared, differed, rates + 0.5, [])
 
     def arrive(self, lane: int, rank: int) -> None:
         self.arrivals.append(lane * (BINS + 1) + rank)
@@ -57,8 +55,8 @@ class Profile(Struct, array_like=True):
         if differs:
             self.differed[lane, rank] += 1
 
-    def review(self, max_error: float, creep: float) -> Forecast:
-        self._age(max_error)
+    def review(self, max_error: float, creep: float, stake: float) -> Forecast:
+        self._age(max_error, stake)
         compared, differed = self.compared[:, :BINS], self.differed[:, :BINS]
         weight = compared + _BORROWED
         # Bins get about equal say. Otherwise the escalated ones, which are always compared, would drown the rest.
@@ -66,22 +64,25 @@ class Profile(Struct, array_like=True):
         rates = self.error_rates[:, :BINS] = (differed + _BORROWED * nearby) / weight
         share = self.traffic[:, :BINS] / max(float(self.traffic.sum()), 1.0)
         loss = share * rates
-        coverage, total_loss, variance, claimed, lead = running_total(
-            np.array((share, loss, share * loss / weight, share * _DOUBT, compared - 2 * differed))
-        )
-        supported = lead >= _LEAD
-        worthwhile = ((coverage - 2 * total_loss) * supported).argmax(axis=1)
-        return Forecast(coverage, total_loss * creep, variance, claimed, supported, worthwhile.tolist())
+        tested = self.tested[:, :BINS] / max(float(self.tested.sum()), 1.0) * rates
+        totals = running_total(np.array((share, loss, share * loss / weight, tested, compared - 2 * differed)))
+        supported = totals[4] >= _LEAD
+        worthwhile = ((totals[0] - 2 * totals[1]) * supported).argmax(axis=1)
+        totals[1] *= creep
+        return Forecast(totals[:4], supported, worthwhile.tolist())
 
-    def _age(self, max_error: float) -> None:
-        """Both memories lengthen with the task's age, since a learner changes fastest while it is young."""
+    def _age(self, max_error: float, stake: float) -> None:
+        """The memories lengthen with the task's age, since a learner changes fastest while it is young."""
         count = len(self.arrivals)
         if not count:
             return
         self.items += count
         self.traffic *= (1 - 1 / min(100 + self.items / 10, 1000)) ** count
-        self.traffic += np.bincount(self.arrivals, minlength=self.traffic.size).reshape(self.traffic.shape)
+        arrived = np.bincount(self.arrivals, minlength=self.traffic.size).reshape(self.traffic.shape)
+        self.traffic += arrived
         kept = (1 - 1 / min(10 / max_error + self.items, 1000 / max_error)) ** count
+        self.tested *= kept
+        self.tested += arrived * stake
         self.compared *= kept
         self.differed *= kept
         self.arrivals.clear()

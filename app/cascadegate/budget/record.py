@@ -13,7 +13,7 @@ from cascadegate.budget.ledger import Ledger
 from cascadegate.budget.roster import Roster
 from cascadegate.budget.trust import Trust
 
-_VERSION = b"\x04"
+_VERSION = b"\x05"
 """Changes with the fields of any struct in a record, and with the grid."""
 
 Cause = Literal["local_model", "flagship_model", "scores", "terms", "worsened", "improved"]
@@ -33,6 +33,8 @@ class Record(Struct, array_like=True):
     last_reset: Cause | None = None
     fixed: bool = False
     """The latest item was ruled by a fixed bar."""
+    promised: bool = True
+    """Every local answer so far shipped under the present trust, so the promise covers the whole ledger."""
     ledger: Ledger = field(default_factory=Ledger)
     holds: Holds = field(default_factory=Holds)
     local_models: Roster = field(default_factory=Roster)
@@ -44,6 +46,7 @@ class Record(Struct, array_like=True):
 
     def reset(self, cause: Cause) -> None:
         self.trust = Trust.none(self.terms)
+        self.promised &= not self.ledger.served.count
         self.epoch += 1
         self.last_reset = cause
 

@@ -23,11 +23,11 @@ class Side(Struct, array_like=True):
     comparisons: int = 0
 
     @classmethod
-    def unseen(cls) -> Self:
-        return cls(Bets.open([1.0]), np.zeros(BINS + 1, np.float32))
+    def unseen(cls, max_miss: float) -> Self:
+        return cls(Bets.open([1.0], [max_miss]), np.zeros(BINS + 1, np.float32))
 
-    def compare(self, rank: int, missed: bool, stake: float, chance: float, max_miss: float) -> None:
-        self.bets.settle(stake / chance, max_miss, [rank] if missed else None)
+    def compare(self, rank: int, missed: bool, stake: float, chance: float) -> None:
+        self.bets.settle(stake / chance, [rank] if missed else None)
         self.comparisons += 1
         self.weight += 1 / chance
         if missed:
@@ -40,7 +40,7 @@ class Side(Struct, array_like=True):
         """The loosest limit on the other sides that has been earned, and the loosest that looks as if it could be."""
         miss_rates = running_total(self.missed[:BINS])[1:] / (self.weight + 2)
         self.bets.review(self.comparisons)
-        self.bets.follow(miss_rates / max_miss)
+        self.bets.size(miss_rates, miss_rates)
         plausible = int(miss_rates.searchsorted(max_miss, side="right"))
         return min(self.bets.earned[0], plausible), plausible
 
@@ -55,9 +55,9 @@ class Sides(Struct, array_like=True):
             self.names.append(outcome)
         return int(outcome != self.names[0])
 
-    def side(self, outcome: str) -> Side | None:
+    def side(self, outcome: str, max_miss: float) -> Side | None:
         if outcome not in self.taken and len(self.taken) < MOST_SIDES:
-            self.taken[outcome] = Side.unseen()
+            self.taken[outcome] = Side.unseen(max_miss)
         return self.taken.get(outcome)
 
     def review(self, max_miss: float) -> tuple[list[int], list[int]]:

@@ -8,12 +8,13 @@ from msgspec import Struct, field
 from cascadegate.budget import pacing
 from cascadegate.budget.bets import Bets
 from cascadegate.budget.combiner import Combiner
+from cascadegate.budget.credit import Credit
 from cascadegate.budget.drift import Drift
 from cascadegate.budget.evidence import Observation, Terms, Ticket
 from cascadegate.budget.grid import BINS, rank_of
 from cascadegate.budget.options import Options
 from cascadegate.budget.outages import Outages
-from cascadegate.budget.paths import ONE_LANE, TWO_LANES, Paths
+from cascadegate.budget.paths import paths_for
 from cascadegate.budget.profile import Forecast, Profile
 from cascadegate.budget.sides import Sides
 
@@ -21,15 +22,10 @@ _ITEMS_PER_REVIEW = 128
 _COMPARISONS_PER_REVIEW = 24
 _SETTLED = 50
 """Comparisons before there is a usual error rate to drift from."""
-_PRIOR_ERRORS = 5.0
+_PRIOR_ERRORS = 20.0
 _PRIOR_SPEND = 0.4
-"""Bets start out sized for the loss that the scores claim, up to this share of the budget."""
-_OPTIMISM = 0.8
-"""A bar is earned by its peak wealth, which a bet a little bolder than Kelly's reaches sooner."""
-
-
-def _paths(terms: Terms) -> Paths:
-    return TWO_LANES if terms.sided else ONE_LANE
+_NARROW = 0.1
+"""Bets start out sized for a bar that spends `_PRIOR_SPEND` of the budget, or less if it covers less than this."""
 
 
 class Trust(Struct, array_like=True):
@@ -42,7 +38,10 @@ class Trust(Struct, array_like=True):
     widest: list[int]
     """Per lane: the most that has shipped. A shift is watched for here even after the bars have retreated."""
     coverage: float = 0.0
+    level: float = 0.0
+    """The multiple of the budget that `limits` were earned for."""
     prospect: float = 0.0
+    audit_rate: float = 1.0
     accepted: int = 0
     staked: float = 0.0
     """The evidence so far, in items that were sure to be compared."""
@@ -50,6 +49,7 @@ class Trust(Struct, array_like=True):
     width: int = 0
     """How many scores an answer has."""
     combiner: Combiner | None = None
+    credit: Credit = field(default_factory=Credit)
     sides: Sides = field(default_factory=Sides)
     options: Options = field(default_factory=Options)
     outages: Outages = field(default_factory=Outages)
@@ -58,22 +58,16 @@ class Trust(Struct, array_like=True):
 
     @classmethod
     def none(cls, terms: Terms) -> Self:
-        paths = _paths(terms)
+        paths = paths_for(terms)
         limits, prospects, widest = ([0] * paths.lanes for _ in range(3))
-        return cls(Bets.open(paths.shares), Profile.empty(paths.lanes), limits, prospects, widest)
-
-    def audit_rate(self, terms: Terms) -> float:
-        if not self.coverage:
-            return 1.0
-        if self.drift.suspected:
-            return pacing.MOST_AUDITS
-        rate = pacing.audit_rate(terms.max_error, self.accepted, self.coverage)
-        return max(rate, pacing.PROBING_AUDITS) if self.options.probes else rate
+        bets = Bets.open(paths.shares, [terms.max_error * path.level for path in paths])
+        return cls(bets, Profile.empty(paths.lanes), limits, prospects, widest)
 
     def observe(self, event: Observation, terms: Terms) -> bool:
         """Take in one item, and say whether the bars or the audit rate may have moved."""
         self.profile.arrive(*self._place(event.ticket, terms))
         self.accepted += event.ticket.accepted
+        self.credit.enter(event, terms.max_error)
         urgent = False
         if event.comparison != "unseen" and event.chance > 0:
             for admitted in self.outages.admit(event):
@@ -95,8 +89,8 @@ class Trust(Struct, array_like=True):
         stake = min(event.ticket.stake, event.chance)
         above_bar = rank < (self.widest if any(self.widest) else self.prospects)[lane]
         was_suspected = self.drift.suspected
-        losers = _paths(terms).first_to_accept(lane, rank) if lost else None
-        self.bets.settle(stake / event.chance, terms.max_error, losers)
+        losers = paths_for(terms).first_to_accept(lane, rank) if lost else None
+        self.bets.settle(stake / event.chance, losers)
         self._guard_outcomes(event, terms, rank, stake)
         if rank < BINS:
             if self.progress.comparisons >= _SETTLED:
@@ -115,8 +109,8 @@ class Trust(Struct, array_like=True):
             return
         differs = event.comparison == "differs"
         if terms.sided:
-            if side := self.sides.side(flagship):
-                side.compare(rank, differs, stake, event.chance, terms.max_miss)
+            if side := self.sides.side(flagship, terms.max_miss):
+                side.compare(rank, differs, stake, event.chance)
         elif differs and rank < self.prospects[0] and local is not None:
             self.options.missed(flagship, local, rank, stake / event.chance, terms.max_miss)
             if event.ticket.accepted:
@@ -132,21 +126,37 @@ class Trust(Struct, array_like=True):
 
     def _review(self, terms: Terms) -> None:
         self.unreviewed = 0
-        paths, forecast = _paths(terms), self.profile.review(terms.max_error, self.drift.creep)
+        paths = paths_for(terms)
+        forecast = self.profile.review(terms.max_error, self.drift.creep, self.audit_rate)
         self.bets.review(self.progress.comparisons)
         earned = plausible = forecast.worthwhile
         if terms.sided:
             earned, plausible = (list(map(min, limits, earned)) for limits in self.sides.review(terms.max_miss))
-        self.limits, self.coverage = paths.choose(forecast, terms.max_error, earned, self.bets.earned)
-        self.prospects, self.prospect = paths.choose(forecast, terms.max_error, plausible)
+        solvent = self.credit.covers(_ITEMS_PER_REVIEW, terms.max_error)
+        steps = [step if solvent or path.level == 1 else 0 for path, step in zip(paths, self.bets.earned, strict=True)]
+        offer = paths.offer(forecast, terms.max_error, earned)
+        self.limits, self.coverage, self.level = paths.widest(offer, steps)
+        if plausible != earned:
+            offer = paths.offer(forecast, terms.max_error, plausible)
+        self.prospects, self.prospect, _ = paths.widest(offer)
         self.widest = list(map(max, self.widest, self.limits))
+        self.audit_rate = self._pace_audits(terms)
         self._size_bets(terms, forecast)
 
+    def _pace_audits(self, terms: Terms) -> float:
+        if not self.coverage:
+            return 1.0
+        if self.drift.suspected:
+            return pacing.MOST_AUDITS
+        rate = pacing.audit_rate(terms.max_error, self.accepted, self.coverage, self.prospect)
+        return max(rate, pacing.PROBING_AUDITS) if self.options.probes else rate
+
     def _size_bets(self, terms: Terms, forecast: Forecast) -> None:
-        paths = _paths(terms)
+        paths = paths_for(terms)
         # A bold bet loses most of its wealth to one error, so a short clean run must not be taken at its word.
         believed = self.staked * terms.max_error / (self.staked * terms.max_error + _PRIOR_ERRORS)
-        prior = np.minimum(forecast.claimed_loss, _PRIOR_SPEND * terms.max_error / paths.lanes)
-        loss = forecast.loss * (believed * _OPTIMISM) + prior * (1 - believed)
-        audited = paths.along(loss, self.limits)
-        self.bets.size(terms.max_error, self.audit_rate(terms), audited, paths.along(loss) - audited)
+        coverage, forecast_loss = forecast.figures[:2]
+        prior = np.minimum(coverage / _NARROW, 1 / paths.lanes) * (_PRIOR_SPEND * terms.max_error)
+        by_lane = forecast_loss * believed + prior * (1 - believed)
+        loss, audited = paths.along(by_lane), paths.along(by_lane, self.limits)
+        self.bets.size(loss, audited + self.audit_rate * (loss - audited))
