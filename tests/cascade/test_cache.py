@@ -3,8 +3,20 @@ import asyncio
 import pytest
 
 from tests.support.proxy import eventually
-from tests.support.replies import CHOICE, NOUL, UNSURE, answering, choice, completion, noul, streamed_text
-from tests.support.stub import Status
+from tests.support.replies import (
+    CHOICE,
+    NOUL,
+    UNSURE,
+    answering,
+    chat_request,
+    choice,
+    chunk,
+    completion,
+    event,
+    noul,
+    streamed_text,
+)
+from tests.support.stub import Events, Status
 
 CACHE = {"ttl": 60}
 
@@ -106,3 +118,26 @@ async def test_hits_are_not_evidence(chat_proxy, local, flagship):
         await proxy.chat()
     (task,) = proxy.cascade.tasks
     assert task.summary.items == 1
+
+
+@pytest.mark.parametrize("place", ["query", "api-key", "x-goog-api-key", "openai-project"])
+async def test_a_key_counts_wherever_the_flagship_may_read_it(chat_proxy, place):
+    """Some SDKs send a fixed bearer token, and the real key beside it."""
+    proxy = await chat_proxy(cache=CACHE)
+
+    async def outcome(key):
+        options = {"params": {"key": key}} if place == "query" else {"headers": {place: key}}
+        return (await proxy.post("/v1/chat/completions", chat_request(), key="unused", **options)).outcome
+
+    assert [await outcome(key) for key in ("one", "two", "one")] == ["escalated", "escalated", "cached"]
+
+
+async def test_a_follower_keeps_half_its_deadline_when_the_leader_hangs(chat_proxy, flagship):
+    flagship.reply = Events([event(chunk({"content": "Hm"})), 0.5] * 20)
+    proxy = await chat_proxy(cache=CACHE, deadline=2)
+    leader = asyncio.create_task(proxy.chat(stream=True))
+    await eventually(lambda: flagship.active)
+    flagship.reply = completion("flagship answer")
+    follower = await proxy.chat()
+    leader.cancel()
+    assert (follower.status, follower.text) == (200, "flagship answer")

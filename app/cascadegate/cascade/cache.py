@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -33,16 +34,17 @@ class Cache:
         self._size = 0
         self._in_flight: dict[bytes, asyncio.Event] = {}
 
-    def keys(self, call: Call, caller_key: bytes) -> list[bytes]:
-        scope = hashlib.sha256(self._fingerprint + encode([caller_key, call.api, call.cache_scope()])).digest()
+    def keys(self, call: Call, account: object) -> list[bytes]:
+        scope = hashlib.sha256(self._fingerprint + encode([account, call.api, call.cache_scope()])).digest()
         # The id counts too, since the same question under another id may be held to another bar.
         return [hashlib.sha256(scope + item.identity + item.id.encode()).digest()[:20] for item in call.items]
 
-    async def lead(self, keys: list[bytes]) -> Callable[[], None] | None:
+    async def lead(self, keys: list[bytes], seconds: float) -> Callable[[], None] | None:
         """Waits for an identical request in flight. If there is none, gives the call that ends this one's lead."""
         request = hashlib.sha256(b"".join(keys)).digest()
         if leader := self._in_flight.get(request):
-            await leader.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(leader.wait(), seconds)
             return None
         self._in_flight[request] = asyncio.Event()
         return lambda: self._in_flight.pop(request).set()

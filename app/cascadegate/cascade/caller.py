@@ -1,9 +1,11 @@
 """Who is asking, and which of their headers a backend may see."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 
 _KEY_HEADERS = (b"authorization", b"api-key", b"x-api-key")
+_NAMES_AN_ACCOUNT = re.compile(rb"(?<!idempotency-)key|auth|token|secret|organization|project")
 _TRACING = (b"traceparent", b"tracestate")
 _FEATURES = (b"openai-beta", b"typesafe-", b"x-typesafe-", b"user-agent", *_TRACING)
 _NEVER = (
@@ -37,6 +39,10 @@ class Caller:
     @property
     def starts_at_flagship(self) -> bool:
         return self.headers.get(b"x-cascade-start", b"").lower() == b"flagship"
+
+    def account(self) -> list[object]:
+        """All that may tell a flagship who pays. Some SDKs send a fixed bearer token, and the real key beside it."""
+        return [self.search, sorted(pair for pair in self.headers.items() if _NAMES_AN_ACCOUNT.search(pair[0]))]
 
     def seal(self, request_id: str) -> bytes:
         """Proves later that the same key is back, without storing the key or linking its requests."""

@@ -96,12 +96,13 @@ class Climb:
     async def _not_cached(self) -> list[Progress]:
         visit, cache = self.visit, self.visit.route.cache
         assert cache
-        keys = cache.keys(visit.call, visit.caller.key)
+        keys = cache.keys(visit.call, visit.caller.account())
         # A stateful request has effects upstream, so it is never the same request twice.
         if visit.call.whole:
             return self.items
         if not visit.caller.starts_at_flagship:
-            self.end_lead = await cache.lead(keys)
+            # However the leader fares, the flagship keeps half of the time.
+            self.end_lead = await cache.lead(keys, visit.route.deadline / 2)
         for progress, key in zip(self.items, keys, strict=True):
             progress.cache_key = key
             if not visit.caller.starts_at_flagship and (hit := cache.get(key, visit.call, progress.item)):
