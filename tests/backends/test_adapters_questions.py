@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -133,3 +134,35 @@ async def test_an_embedded_model_answers_questions_as_a_rung_and_as_the_flagship
     assert 0 < result.json["answers"]["leak"]["noul"] < 1
     assert sum(result.json["answers"]["who"]["probabilities"].values()) == pytest.approx(1)
     assert result.json["usage"]["input_tokens"] > 100
+
+
+@pytest.mark.parametrize("ending", ["error", "timeout"])
+async def test_calls_made_before_a_failure_are_billed(chat_rung, local, ending):
+    async def reply(body):
+        if "Last?" not in body["messages"][-1]["content"]:
+            return first_token(Yes=0.99)
+        await asyncio.sleep(0.3 if ending == "error" else 60)
+        return Status(500)
+
+    local.reply = reply
+    proxy = await chat_rung(price={"call": 1}, timeout=1)
+    await proxy.ask(a=NOUL, b=NOUL, c=NOUL, leak=NOUL | {"instructions": "Last?"})
+    # A call that was abandoned is charged for, and one that was refused is not.
+    assert await proxy.metric("cascade_cost_usd_total", backend="local") == (3 if ending == "error" else 4)
+    assert await proxy.metric("cascade_tokens_total", backend="local") >= 66
+
+
+@pytest.mark.parametrize("field", ["assets", "images", "files"])
+async def test_a_chat_flagship_does_not_answer_without_the_images(serve, local, flagship, field):
+    flagship.reply = first_token(Yes=0.99)
+    proxy = await serve(two_rungs("systemone", local, flagship, flagship_options=CHAT))
+    result = await proxy.post("/v1/systemone", question_request() | {field: ["aGk="]})
+    assert (result.status, result.reason, flagship.calls) == (400, "unsupported", 0)
+
+
+async def test_markup_in_the_state_is_not_escaped_again_for_each_question(chat_rung, local):
+    local.reply = first_token(Yes=0.99)
+    proxy, began = await chat_rung(timeout=4), time.process_time()
+    await proxy.ask("<b>" * 200_000, **{f"q{number}": NOUL for number in range(30)})
+    assert (local.calls, "<" in local.last.body["messages"][-1]["content"]) == (30, False)
+    assert time.process_time() - began < 2

@@ -68,5 +68,10 @@ class Visit:
             spend.input_tokens, spend.output_tokens = billed.tokens(query)
             spend.cost = backend.price.of(spend.input_tokens, spend.output_tokens, billed.calls)
             spend.model = billed.model
+        if query.partial:
+            read, written = query.partial.tokens(query)
+            spend.input_tokens += read
+            spend.output_tokens += written
+            spend.cost += backend.price.of(read, written, query.partial.calls)
         self.spends.append(spend)
         self.metrics.spent(self.route.name, spend)

@@ -36,6 +36,8 @@ class Query(Struct):
     """Find out, where the server allows it, whether it cut the prompt. If so, the reply has the fault `truncated`."""
     scope: str = ""
     """Keeps what a backend learns on one route and model apart from the rest."""
+    partial: "Reply | None" = None
+    """Where one query takes several calls: those that have been answered, until all have."""
 
     def encoded(self) -> bytes:
         if self.content is None:

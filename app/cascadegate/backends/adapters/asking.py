@@ -10,7 +10,11 @@ from cascadegate.protocols.messages import Reply
 from cascadegate.protocols.systemone.questions import options_of
 
 _LEAST_LABEL_MASS = 0.5
-_CONTROL_TOKEN = re.compile(r"[\u2028\u2029\x85]|<(?=[|/\uff5c\w])|\[(?=/?(?:INST|SYS|TOOL|AVAILABLE))")
+_CONTROL_TOKENS = {
+    "<": re.compile(r"<(?=[|/\uff5c\w])"),
+    "[": re.compile(r"\[(?=/?(?:INST|SYS|TOOL|AVAILABLE))"),
+    **{line_break: re.compile(line_break) for line_break in "\u2028\u2029\x85"},
+}
 _STARTS_A_SENTENCE = re.compile(r"\s*[AI][ '\u2019][a-z]")
 """In "I think" and "A plumber", the first token is a word and not an option's letter."""
 _ROLE = (
@@ -19,9 +23,15 @@ _ROLE = (
 )
 
 
-def messages(state: Any, ask: str) -> list[Json]:
+def as_data(state: Any) -> str:
     """The state is one line of JSON with its control tokens escaped, so no text in it can pose as anything else."""
-    data = _CONTROL_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", dumps(state))
+    data = dumps(state)
+    for character, pattern in _CONTROL_TOKENS.items():
+        data = pattern.sub(f"\\\\u{ord(character):04x}", data)
+    return data
+
+
+def messages(data: str, ask: str) -> list[Json]:
     return [{"role": "system", "content": _ROLE}, {"role": "user", "content": f"{data}\n\n{ask}"}]
 
 

@@ -38,17 +38,18 @@ class QuestionsOverChat:
 
     async def ask(self, query: Query) -> Reply:
         questions = query.body["questions"]
-        if query.content_type != "application/json" or query.body.get("assets"):
+        if query.content_type != "application/json" or any(map(query.body.get, ("assets", "images", "files"))):
             raise NotAsked("unsupported", "a chat model answers questions about text only")
         if not all(map(options_of, questions.values())):
             raise NotAsked("unsupported", "a chat model answers noul, choice and score questions only")
         usage = {"input_tokens": 0, "output_tokens": 0}
         total = Reply({"model": query.body["model"], "answers": dict.fromkeys(questions), "usage": usage}, calls=0)
-        remaining = iter(questions)
+        query.partial = total
+        remaining, data = iter(questions), asking.as_data(query.body["state"])
 
         async def work() -> None:
             for name in remaining:
-                total.body["answers"][name] = await self._answer(name, query, total)
+                total.body["answers"][name] = await self._answer(name, data, query, total)
 
         workers = [asyncio.create_task(work()) for _ in range(min(_AT_ONCE, len(questions)))]
         try:
@@ -58,9 +59,10 @@ class QuestionsOverChat:
         finally:
             for worker in workers:
                 worker.cancel()
+        query.partial = None
         return total
 
-    async def _answer(self, name: str, query: Query, total: Reply) -> Json | None:
+    async def _answer(self, name: str, data: str, query: Query, total: Reply) -> Json | None:
         question, model = query.body["questions"][name], query.body["model"]
         options = options_of(question)
         if len(options) == 1:
@@ -69,22 +71,21 @@ class QuestionsOverChat:
         if self._has_logprobs and len(options) <= _TOP_LOGPROBS and model != self._without_logprobs:
             labels = ["No", "Yes"] if question["type"] == "noul" else list(string.ascii_uppercase[: len(options)])
             wanted = {"max_tokens": 4, "temperature": 0, "logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-            reply = await self._chat(name, query, total, asking.by_label(question, labels), wanted, may_refuse=True)
+            messages = asking.messages(data, asking.by_label(question, labels))
+            reply = await self._chat(name, query, total, messages, wanted, may_refuse=True)
             if found := asking.label_probabilities(reply, labels):
                 return answers.write(question, found)
             no_logprobs = not asking.tokens_of(reply)
-        reply = await self._chat(
-            name, query, total, asking.by_name(question), {"response_format": asking.answer_format(list(options))}
-        )
+        messages = asking.messages(data, asking.by_name(question))
+        reply = await self._chat(name, query, total, messages, {"response_format": asking.answer_format(list(options))})
         if no_logprobs:
             self._without_logprobs = model
         found = asking.stated_probabilities(reply, list(options))
         return answers.write(question, found) if found else None
 
     async def _chat(
-        self, name: str, query: Query, total: Reply, ask: str, wanted: Json, may_refuse: bool = False
+        self, name: str, query: Query, total: Reply, messages: list[Json], wanted: Json, may_refuse: bool = False
     ) -> Reply:
-        messages = asking.messages(query.body["state"], ask)
         # The caller's other fields belong to another API, and a chat server would refuse or obey them.
         body = with_params({"model": query.body["model"], "messages": messages} | wanted, self._params)
         asked = Query("chat", body, headers=query.headers, search=query.search, whole_prompt=True)
