@@ -85,3 +85,13 @@ async def test_a_missing_answer_a_cut_state_or_an_error_escalates(question_rung,
         (Status(500), "backend_error"),
     ]:
         assert (await proxy.chat(response_format=FORMAT)).verdict == ("escalated", reason)
+
+
+@pytest.mark.parametrize("repeated", ["system", "reference"])
+async def test_text_that_every_field_would_repeat_is_not_multiplied(question_rung, local, repeated):
+    text = "x" * 100_000
+    wanted = json_format(**{f"f{number}": {"$ref": "#/$defs/Kind"} for number in range(200)})
+    wanted["json_schema"]["schema"]["$defs"] = {"Kind": {"enum": ["a", text if repeated == "reference" else "b"]}}
+    messages = [{"role": "system", "content": text if repeated == "system" else ""}, {"role": "user", "content": "Hi"}]
+    result = await (await question_rung()).chat(messages=messages, response_format=wanted)
+    assert (result.text, result.reason, local.calls) == ("flagship answer", "truncated", 0)

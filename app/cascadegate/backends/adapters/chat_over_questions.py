@@ -3,6 +3,7 @@
 import math
 import secrets
 import time
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct, structs
@@ -21,6 +22,8 @@ from cascadegate.protocols.systemone.questions import MOST_OUTCOMES, split
 
 _VALUES_OF_TYPE: dict[str, list[Any]] = {"boolean": [False, True], "null": [None]}
 _MOST_FIELDS = 256
+_MOST_CHARACTERS = 4 << 20
+"""Of all questions together. Each repeats the system prompt, and any definition that it refers to."""
 _NEVER_CERTAIN = -1e-9
 """A logprob of exactly 0 would be read as no evidence."""
 
@@ -68,8 +71,13 @@ def _fields(request: Json, tool: str | None) -> dict[str, _Field]:
     schema: Any = function.get("parameters") if request.get("tools") else contract.schema_of(request)
     system = [text_of(message.get("content")) for message in request["messages"] if message["role"] in INSTRUCTING]
     context = [*system, function.get("description")]
+    fields, size = {}, 0
     try:
-        fields = {name: _field(name, field, schema, context) for name, field in schema["properties"].items()}
+        for name, described in islice(schema["properties"].items(), _MOST_FIELDS + 1):
+            fields[name] = field = _field(name, described, schema, context)
+            size += len(field.question["instructions"]) + sum(map(len, field.values))
+            if size > _MOST_CHARACTERS:
+                raise NotAsked("truncated", "the fields' questions are too long")
     except (KeyError, TypeError, AttributeError, ValueError):
         fields = {}
     if (
@@ -84,6 +92,8 @@ def _fields(request: Json, tool: str | None) -> dict[str, _Field]:
 
 def _field(name: str, field: Json, root: Any, context: list[Any]) -> _Field:
     allowed = _allowed(field, root)
+    if any(isinstance(value, dict | list) for value in allowed):
+        raise ValueError("an option is no plain value")
     values = {option_name(value): value for value in allowed}
     if not values or len(values) < len(allowed):
         raise ValueError("no distinct options")
