@@ -207,3 +207,14 @@ async def test_streams_in_parallel_each_get_their_own_answer(chat_proxy, local, 
     proxy = await chat_proxy()
     results = await asyncio.gather(*(proxy.chat(str(number), stream=True) for number in range(1000, 1060)))
     assert [streamed_text(result.content) for result in results] == [str(number) for number in range(1000, 1060)]
+
+
+async def test_a_caller_who_stops_reading_does_not_keep_the_flagships_slot(chat_proxy, local, flagship, monkeypatch):
+    monkeypatch.setattr(exchange, "KEEP_ALIVE_SECONDS", 0.2)
+    local.reply = completion("local answer", UNSURE)
+    flagship.reply = Events([event(chunk({"content": "x" * 100_000}))] * 300)
+    proxy = await chat_proxy(deadline=2, flagship_options={"max_concurrency": 1})
+    async with proxy.http.post(f"{proxy.url}/v1/chat/completions", json=chat_request(stream=True)):
+        await eventually(lambda: not proxy.cascade.in_flight)
+        flagship.reply = completion("flagship answer")
+        assert (await proxy.chat()).text == "flagship answer"

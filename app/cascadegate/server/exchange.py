@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from starlette.types import Receive, Send
 
@@ -13,6 +14,8 @@ Headers = list[tuple[bytes, bytes]]
 JSON = (b"content-type", b"application/json")
 EVENTS = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
 KEEP_ALIVE_SECONDS = 15.0
+UNREAD_SECONDS = 1.0
+"""How long a comment or a last error frame waits for a caller who has stopped reading."""
 
 _NOT_RELAYED = (
     b"connection",
@@ -99,7 +102,8 @@ class Exchange:
                     self.stalled = not self._ended
                     break
                 if self.started or silence > KEEP_ALIVE_SECONDS:
-                    await self._keep_alive()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(self._keep_alive(), UNREAD_SECONDS)
         if not self._ended:
             task.cancel()
 

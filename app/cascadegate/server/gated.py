@@ -1,6 +1,7 @@
 """The gated endpoints."""
 
 import asyncio
+from contextlib import suppress
 
 from starlette.types import Receive
 
@@ -20,7 +21,7 @@ from cascadegate.protocols.systemone.call import SystemOneCall
 from cascadegate.protocols.systemone.multipart import Multipart
 from cascadegate.reasons import Api
 from cascadegate.server.body import parse_object, read_body
-from cascadegate.server.exchange import EVENTS, JSON, Exchange, relayed
+from cascadegate.server.exchange import EVENTS, JSON, UNREAD_SECONDS, Exchange, relayed
 from cascadegate.telemetry.log import warn
 
 PATHS: dict[str, Api] = {
@@ -78,7 +79,9 @@ async def serve(cascade: Cascade, climb: Climb, exchange: Exchange) -> None:
 async def refuse(exchange: Exchange, api: Api | None, refusal: Refusal) -> None:
     status, body = error_reply(api, refusal)
     if exchange.started:
-        await exchange.end(status, error_frame(api or "chat", body["error"]))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(UNREAD_SECONDS if exchange.stalled else None):
+                await exchange.end(status, error_frame(api or "chat", body["error"]))
         return
     exchange.headers.update([JSON])
     await exchange.end(status, encode(body))
