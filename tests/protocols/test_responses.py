@@ -147,3 +147,12 @@ async def test_the_flagships_response_is_compared_with_the_local_answer(chat_pro
     proxy = await chat_proxy({})
     decision = await proxy.cascade.recall((await proxy.post("/v1/responses", {"model": "big", "input": "Hi"})).id)
     assert decision.items[0].steps[0].comparison == "agrees"
+
+
+async def test_a_small_request_cannot_have_one_item_spelled_out_many_times(responses, proxy, local):
+    (item,) = (await responses.create(model="big", input="Hello")).output
+    result = await proxy.post("/v1/responses", {"model": "big", "input": [{"id": item.id}] * 1000})
+    assert (result.status, result.json["error"]["param"], local.calls) == (400, "input", 1)
+    invented = [{"id": item.id.replace("_0_", f"_{number}_")} for number in range(1, 1000)]
+    result = await proxy.post("/v1/responses", {"model": "big", "input": invented})
+    assert (result.status, result.json["error"]["code"]) == (404, "item_not_found")

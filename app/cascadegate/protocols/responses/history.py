@@ -4,7 +4,7 @@ import re
 import secrets
 from typing import Any, Protocol
 
-from cascadegate.errors import Refusal
+from cascadegate.errors import InvalidRequest, Refusal
 from cascadegate.jsontext import Json
 from cascadegate.protocols.chat.completion import text_of
 from cascadegate.protocols.responses.translate import input_items
@@ -47,6 +47,10 @@ async def spelled_out(request: Json, transcripts: Transcripts) -> Json:
     items = input_items(request) if isinstance(request.get("input"), str | list | None) else []
     if not token_in(previous) and not any(isinstance(item, dict) and token_in(item.get("id")) for item in items):
         return request
+    # Each reference costs a whole turn's decoding, and repeats of one could multiply its text without limit.
+    references = [item["id"] for item in items if _is_reference(item)]
+    if len(set(references)) < len(references):
+        raise InvalidRequest(("input",), "refers to the same item more than once")
     request = dict(request)
     if token_in(previous):
         turn = await recall(request.pop("previous_response_id"), transcripts)
@@ -55,14 +59,20 @@ async def spelled_out(request: Json, transcripts: Transcripts) -> Json:
     return request
 
 
+def _is_reference(item: Any) -> bool:
+    local = isinstance(item, dict) and token_in(item.get("id")) is not None
+    return local and (item.get("type") == "item_reference" or len(item) == 1)
+
+
 async def _portable(item: Any, transcripts: Transcripts) -> Any:
     if not isinstance(item, dict) or not token_in(identifier := item.get("id", "")):
         return item
     if identifier.startswith("rs_"):
         return None
-    if item.get("type") == "item_reference" or len(item) == 1:
+    if _is_reference(item):
         output = (await recall(identifier, transcripts))["response"]["output"]
-        item = next((candidate for candidate in output if candidate["id"] == identifier), item)
+        if (item := next((candidate for candidate in output if candidate["id"] == identifier), None)) is None:
+            raise Refusal(404, "item_not_found", f"The response that {identifier[:80]} names has no such item.")
     if item.get("role") == "assistant" and isinstance(item.get("content"), list):
         # An output message needs its id, and a plain one does not.
         return {"role": "assistant", "content": text_of(item["content"])}
