@@ -4,7 +4,19 @@ import pytest
 
 from tests.cascade.test_budget import until
 from tests.support.proxy import eventually, in_process, two_rungs
-from tests.support.replies import CHOICE, NOUL, SCORE, answering, choice, completion, noul, score
+from tests.support.replies import (
+    CHOICE,
+    NOUL,
+    SCORE,
+    answering,
+    calling,
+    choice,
+    completion,
+    noul,
+    score,
+    tool,
+    tool_call,
+)
 
 
 def feedback(proxy, result, key="caller-key", **fields):
@@ -101,3 +113,11 @@ async def test_feedback_works_after_a_restart(tmp_path, local, flagship):
     async with in_process(config, tmp_path) as proxy:
         assert (await feedback(proxy, result, correct=False)).status == 200
         assert await proxy.metric("cascade_feedback_total", verdict="wrong") == 1
+
+
+async def test_the_label_of_a_forced_tool_is_its_arguments(chat_proxy, local):
+    local.reply = calling(tool_call())
+    proxy = await chat_proxy()
+    result = await proxy.chat(tools=[tool()], tool_choice="required")
+    assert (await feedback(proxy, result, label={"city": "Paris"})).json["correct"] is True
+    assert (await feedback(proxy, result, label={"city": "Rome"})).json["correct"] is False

@@ -10,7 +10,7 @@ from cascadegate.cascade.route import Route
 from cascadegate.errors import InvalidRequest
 from cascadegate.jsontext import as_text, decode_or
 from cascadegate.protocols.base import Agreement, Item
-from cascadegate.protocols.chat.completion import checksum, essence, option_name
+from cascadegate.protocols.chat.completion import checksum, checksum_of_call, essence, option_name
 from cascadegate.protocols.systemone.answers import side_of
 from cascadegate.records import Decision, ItemRecord, Lesson, marks
 from cascadegate.store.rows import Feedback
@@ -86,6 +86,8 @@ def _decision_for(item: ItemRecord, label: Any, agreement: Agreement) -> str:
             kind = "one of the question's options" if item.kind == "choice" else "a level, counted from 0"
             raise InvalidRequest(("label",), f"must be {kind}")
         return str(item.options.index(mark))
+    if item.options:
+        return checksum_of_call(item.options[0], text)
     return checksum([essence(text, agreement.extract)])
 
 

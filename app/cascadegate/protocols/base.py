@@ -22,7 +22,7 @@ class Item(Struct, frozen=True, gc=False):
     """A digest of what makes two items the same task."""
     question: Json | None = None
     options: tuple[int, ...] = ()
-    """The marks of a question's outcomes, in order."""
+    """The marks of a question's outcomes, in order, or of the tool that a completion is forced to call."""
 
 
 class Agreement(Struct, frozen=True):

@@ -13,6 +13,7 @@ from cascadegate.protocols.chat.generation import GenerationCall
 from cascadegate.protocols.messages import COMPLETION
 from cascadegate.protocols.validation import expect, filled, required
 from cascadegate.reasons import Api, Reason
+from cascadegate.records import marks
 
 INSTRUCTING = ("system", "developer")
 _FLAGSHIP_ONLY = {"audio", "web_search_options", "functions", "function_call", "logit_bias", "moderation", "store"}
@@ -42,7 +43,8 @@ class ChatCall(GenerationCall):
         forced = contract.forced_tool(request)
         tools = contract.tools_of(request) if "tools" in request else {}
         task = [system, request.get("response_format"), list(tools), forced and tools.get(forced)]
-        self.items = (Item(COMPLETION, "completion", hashlib.sha256(encode(task)).digest()),)
+        identity = hashlib.sha256(encode(task)).digest()
+        self.items = (Item(COMPLETION, "completion", identity, None, marks([forced]) if forced else ()),)
 
     def prompt(self, item: Item) -> str:
         asked = [message for message in self.request["messages"] if message["role"] == "user"]

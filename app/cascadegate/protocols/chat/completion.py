@@ -52,6 +52,11 @@ def checksum(essences: list[str]) -> str:
     return f"{zlib.crc32(chr(0).join(essences).encode()):08x}"
 
 
+def checksum_of_call(tool_mark: int, arguments: str) -> str:
+    """That of one call to a tool whose name was not kept. A CRC goes on from where the name's left off."""
+    return f"{zlib.crc32(f'({essence(arguments)})'.encode(), tool_mark):08x}"
+
+
 def _whole_floats_as_integers(value: Any) -> Any:
     if type(value) is dict:
         return {key: _whole_floats_as_integers(child) for key, child in value.items()}
