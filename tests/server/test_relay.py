@@ -3,6 +3,7 @@ from aiohttp import FormData, web
 from yarl import URL
 
 from tests.support.proxy import KEY, eventually
+from tests.support.replies import chat_request
 from tests.support.stub import Events, Status
 
 
@@ -80,3 +81,20 @@ async def test_a_relayed_request_is_logged_without_its_path(chat_proxy):
     await proxy.get("/v1/files/private-name")
     (line,) = await eventually(lambda: proxy.log)
     assert (line["event"], line["status"], "private-name" in proxy.output) == ("relayed", 200, False)
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/embeddings"])
+async def test_a_redirect_does_not_show_the_key_in_the_flagships_url(chat_proxy, flagship, path):
+    flagship.reply = lambda _: Status(308, {"to": flagship.last.path}, {"location": flagship.last.path})
+    proxy = await chat_proxy(flagship_options={"url": f"{flagship.url}/v1?key=hush%2Bhush"})
+    options = {"headers": {"x-cascade-start": "flagship"}, "allow_redirects": False}
+    result = await proxy.post(path, chat_request(), **options)
+    assert (result.status, result.headers["location"]) == (308, f"{path}?key=[redacted]")
+    assert b"hush" not in result.content
+
+
+async def test_a_relay_that_gets_no_answer_says_why(chat_proxy, flagship):
+    proxy = await chat_proxy()
+    await flagship.stop()
+    result = await proxy.get("/v1/files")
+    assert (result.status, "ClientConnectorError" in result.json["error"]["message"]) == (502, True)

@@ -12,7 +12,7 @@ from cascadegate.backends.transport import Body, Origin, Transport
 from cascadegate.config.backends import RemoteBackend
 from cascadegate.jsontext import decode_leniently
 from cascadegate.protocols.chat.chunks import ChunkAssembler
-from cascadegate.protocols.messages import COMPLETION, Query, Reply
+from cascadegate.protocols.messages import COMPLETION, Query, RawHeaders, Reply
 from cascadegate.protocols.responses.events import ResponseAssembler
 from cascadegate.protocols.stream import Stream
 
@@ -28,7 +28,9 @@ class RemoteEngine:
         self._urls = {api: self.url_for(path) for api, path in _PATHS.items()}
         key, url = config.api_key, self._origin.url
         self._authorization = {"authorization": f"Bearer {key}"} if key else {}
-        in_query = [value for name, value in url.query.items() if "key" in name.lower()]
+        # A server may repeat the query as it was sent, or decoded.
+        pairs = [*url.query.items(), *(pair.partition("=")[::2] for pair in url.raw_query_string.split("&"))]
+        in_query = [value for name, value in pairs if "key" in name.lower()]
         self._secrets = [secret.encode() for secret in (key, url.password, *in_query) if secret]
         self._ollama = OllamaWindow(self._get, self._post)
 
@@ -72,7 +74,7 @@ class RemoteEngine:
         finally:
             response.close()  # A connection whose reply was read to the end is already back in the pool.
         if response.status != 200:
-            return Reply(None, response.status, self.redacted(content), response.raw_headers)
+            return Reply(None, response.status, self.redacted(content), self.redacted_headers(response))
         return Reply(decode_leniently(content), 200, content, response.raw_headers)
 
     def redacted(self, content: bytes) -> bytes:
@@ -80,6 +82,10 @@ class RemoteEngine:
         for secret in self._secrets:
             content = content.replace(secret, b"[redacted]")
         return content
+
+    def redacted_headers(self, response: aiohttp.ClientResponse) -> RawHeaders:
+        """A redirect repeats the URL."""
+        return [(name, self.redacted(value)) for name, value in response.raw_headers]
 
 
 def _root(url: URL, api: str) -> URL:

@@ -59,13 +59,16 @@ async def relay(cascade: Cascade, method: str, path: str, caller: Caller, receiv
     try:
         async with asyncio.timeout(_HEADER_SECONDS):
             response = await engine.send(method, url, caller.for_flagship(with_key=route.passes_key) | headers, content)
-    except (BackendError, TimeoutError) as error:
-        raise Refusal(502, "unreachable", f"The flagship gave no answer ({type(error).__name__}).") from None
+    except BackendError as error:
+        raise Refusal(502, error.reason, f"The flagship gave no answer ({error}).") from None
+    except TimeoutError:
+        raise Refusal(504, "timeout", f"The flagship gave no answer in {_HEADER_SECONDS} s.") from None
     try:
         if isinstance(content, AsyncIterator):
             exchange.watch()
-        exchange.headers.update(relayed(response.raw_headers))
-        if response.status >= 400:
+        failed = response.status >= 300
+        exchange.headers.update(relayed(engine.redacted_headers(response) if failed else response.raw_headers))
+        if failed:
             whole = await Body(response, cascade.settings.limits.reply_bytes).read_all()
             await exchange.end(response.status, engine.redacted(whole))
             return
