@@ -124,9 +124,11 @@ async def test_a_flagship_stream_that_breaks_off_ends_in_an_error_frame(chat_pro
 
 async def test_a_flagship_stream_that_stalls_ends_in_an_error_frame(chat_proxy, escalating, flagship):
     flagship.reply = Events([event(chunk({"content": "Par"})), 60])
-    result = await (await chat_proxy(deadline=1)).chat(stream=True)
+    proxy = await chat_proxy(deadline=1)
+    result = await proxy.chat(stream=True)
     assert events_in(result.content)[-1]["error"]["code"] == "timeout"
     await eventually(lambda: flagship.cancelled)
+    assert (await eventually(lambda: proxy.log))[0]["reason"] == "timeout"
 
 
 async def test_parallel_calls_that_all_have_index_zero_are_told_apart_by_id(chat_proxy, local):

@@ -55,12 +55,12 @@ class Climb:
         content = visit.call.render(served, answered or self.lower.highest)
         return Reply({}, content=content, headers=answered.headers if answered else ())
 
-    def give_up(self) -> None:
+    def give_up(self, reason: Reason = "backend_error") -> None:
         """The caller gets an error of the proxy's own."""
         if all(progress.outcome != "not_answered" for progress in self.items):
             broken = self.flagship.reply and self.flagship.reply.stream and self.flagship.reply.stream.failure
             for progress in self.items:
-                progress.outcome, progress.reason = "not_answered", broken or "backend_error"
+                progress.outcome, progress.reason = "not_answered", broken or reason
 
     def verdict(self) -> tuple[Outcome, Reason | None]:
         """The request's outcome, and the first reason behind it."""

@@ -68,7 +68,7 @@ async def serve(cascade: Cascade, climb: Climb, exchange: Exchange) -> None:
         except Exception as error:
             warn("Serving a request failed", error)
             refusal = Refusal(500, "internal_error", "The proxy failed. Its log says where.")
-        climb.give_up()
+        climb.give_up("timeout" if exchange.stalled else "backend_error")
         _describe(climb, exchange)
         status = refusal.status
         await refuse(exchange, visit.call.api, refusal)
