@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.proxy import eventually
+from tests.support.proxy import eventually, two_rungs
 from tests.support.replies import CHOICE, NOUL, UNSURE, answering, choice, completion, noul, streamed_text
 from tests.support.stub import Status
 
@@ -184,3 +184,17 @@ async def test_a_hedge_that_fails_leaves_the_local_rung_its_chance(chat_proxy, l
 async def test_a_prompt_local_rung_is_not_hedged(chat_proxy, flagship):
     await (await chat_proxy(hedge_after=30)).chat()
     assert flagship.calls == 0
+
+
+@pytest.mark.parametrize("preload", [True, False])
+async def test_a_model_loads_at_start_up_or_on_first_use_and_is_skipped_if_it_cannot(
+    serve, flagship, tmp_path, preload
+):
+    flagship.reply = answering(leak=noul(0.9))
+    config = two_rungs("systemone", flagship, flagship, {"band": [0.2, 0.8]})
+    config["backends"]["local"] = {"api": "encoder", "model": str(tmp_path), "preload": preload}
+    proxy = await serve(config)
+    loader = proxy.cascade.router.backends["local"].loader
+    assert (loader.loading or loader.failed) == preload
+    assert (await proxy.ask()).verdict == ("escalated", "loading")
+    await eventually(lambda: loader.failed)
