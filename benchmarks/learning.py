@@ -67,7 +67,7 @@ class Run:
 def simulate(traffic: Traffic, max_error: float, seed: int, length: int | None) -> Run:
     random = np.random.default_rng(seed)
     order = random.permutation(len(traffic.states))[:length]
-    controller = Controller(Terms(max_error, sided=traffic.subject.kind == "noul"))
+    controller = Controller(Terms(max_error, sided=traffic.subject.kind == "noul", calibrated=True))
     learner, run, labels = Learner(traffic), Run(), traffic.labels
     for rows in np.array_split(order, len(order) // STEP):
         features = [pack_features(vector) for vector in traffic.vectors[rows]]

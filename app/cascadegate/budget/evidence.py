@@ -17,6 +17,8 @@ class Terms(Struct, frozen=True):
     max_miss: float = 0.2
     sided: bool = False
     """A noul: each outcome has a bar of its own, and must earn `max_miss` before anything ships."""
+    calibrated: bool = False
+    """The score is the rung's own estimate of its chance of agreeing, so a bar must fit the budget by that too."""
 
 
 class Ticket(Struct, frozen=True, array_like=True):

@@ -17,6 +17,8 @@ _EDGES = [0.0, *(1 / (1 + math.exp(-odds)) for odds in _LOG_ODDS)]
 
 BINS = len(_EDGES)
 RANKS = np.arange(BINS)
+DOUBTS = 1 - (np.add(_EDGES, [*_EDGES[1:], 1.0]) / 2)[::-1].astype(np.float32)
+"""By rank, the chance of differing that a score claims."""
 
 
 def rank_of(score: float) -> int:

@@ -18,6 +18,8 @@ _CAUTION = 0.5
 """Standard errors by which a bar's forecast loss must stay under the budget."""
 _UNTESTED_CAUTION = 2.0
 """How many more, for the part of the loss that came after the bets did, as when a learner's scores rise."""
+_MOST_CLAIMED = 0.9
+"""The share of the budget that calibrated scores may claim. The rest is for their own error, and for chance."""
 
 
 class Path(NamedTuple):
@@ -63,13 +65,16 @@ class Paths:
         total: Array = totals.take(limits + self._lane_starts).sum(axis=0)
         return total
 
-    def offer(self, forecast: Forecast, max_error: float, ceilings: Sequence[int]) -> Offer:
+    def offer(self, forecast: Forecast, terms: Terms, ceilings: Sequence[int]) -> Offer:
         limits = self._held(ceilings)
         limits *= forecast.supported.take(limits + self._lane_starts)
-        by_lane = forecast.figures.reshape(4, -1).take(limits + self._lane_starts, axis=1)
-        coverage, loss, variance, tested_loss = by_lane.sum(axis=1)
+        by_lane = forecast.figures.reshape(5, -1).take(limits + self._lane_starts, axis=1)
+        coverage, loss, variance, tested_loss, claimed_loss = by_lane.sum(axis=1)
         untested = np.maximum(1 - tested_loss / (loss + 1e-12), 0)
-        allowed = loss + (_CAUTION + _UNTESTED_CAUTION * untested) * np.sqrt(variance) <= max_error
+        allowed = loss + (_CAUTION + _UNTESTED_CAUTION * untested) * np.sqrt(variance) <= terms.max_error
+        if terms.calibrated:
+            # Audits that happened to be clean hide a growing loss. The scores show it at once, with no label.
+            allowed &= claimed_loss <= _MOST_CLAIMED * terms.max_error
         return Offer(limits, coverage * allowed)
 
     def widest(self, offer: Offer, earned: Sequence[int] | None = None) -> Choice:

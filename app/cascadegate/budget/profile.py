@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct
 
-from cascadegate.budget.grid import BINS, RANKS, Array, running_total
+from cascadegate.budget.grid import BINS, DOUBTS, RANKS, Array, running_total
 
 _NEIGHBOURS = (np.exp(-np.abs(RANKS[:, None] - RANKS) / 4) + 1e-5).astype(np.float32)
 _BORROWED = 2.0
@@ -21,7 +21,7 @@ class Forecast(NamedTuple):
     """What each limit would do on today's traffic. Arrays end in lane, then limit."""
 
     figures: Array
-    """As shares of all items: coverage, loss, its variance, and the loss on the traffic that was bet on."""
+    """As shares of all items: coverage, loss, its variance, the loss on the traffic bet on, and the scores' own."""
     supported: Array
     """Whether enough answers above the limit have agreed. A bar that nothing has cleared yet is trivially safe."""
     worthwhile: list[int]
@@ -65,11 +65,12 @@ class Profile(Struct, array_like=True):
         share = self.traffic[:, :BINS] / max(float(self.traffic.sum()), 1.0)
         loss = share * rates
         tested = self.tested[:, :BINS] / max(float(self.tested.sum()), 1.0) * rates
-        totals = running_total(np.array((share, loss, share * loss / weight, tested, compared - 2 * differed)))
-        supported = totals[4] >= _LEAD
+        figures = (share, loss, share * loss / weight, tested, share * DOUBTS)
+        totals = running_total(np.array((*figures, compared - 2 * differed)))
+        supported = totals[5] >= _LEAD
         worthwhile = ((totals[0] - 2 * totals[1]) * supported).argmax(axis=1)
         totals[1] *= creep
-        return Forecast(totals[:4], supported, worthwhile.tolist())
+        return Forecast(totals[:5], supported, worthwhile.tolist())
 
     def _age(self, max_error: float, stake: float) -> None:
         """The memories lengthen with the task's age, since a learner changes fastest while it is young."""

@@ -134,10 +134,10 @@ class Trust(Struct, array_like=True):
             earned, plausible = (list(map(min, limits, earned)) for limits in self.sides.review(terms.max_miss))
         solvent = self.credit.covers(_ITEMS_PER_REVIEW, terms.max_error)
         steps = [step if solvent or path.level == 1 else 0 for path, step in zip(paths, self.bets.earned, strict=True)]
-        offer = paths.offer(forecast, terms.max_error, earned)
+        offer = paths.offer(forecast, terms, earned)
         self.limits, self.coverage, self.level = paths.widest(offer, steps)
         if plausible != earned:
-            offer = paths.offer(forecast, terms.max_error, plausible)
+            offer = paths.offer(forecast, terms, plausible)
         self.prospects, self.prospect, _ = paths.widest(offer)
         self.widest = list(map(max, self.widest, self.limits))
         self.audit_rate = self._pace_audits(terms)

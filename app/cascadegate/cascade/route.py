@@ -8,7 +8,7 @@ from cascadegate.backends.backend import Backend
 from cascadegate.budget.breakeven import Economy
 from cascadegate.cascade.bills import Estimator
 from cascadegate.cascade.cache import Cache
-from cascadegate.config.backends import RemoteBackend
+from cascadegate.config.backends import EncoderBackend, RemoteBackend
 from cascadegate.config.routes import RouteConfig
 from cascadegate.gates.bars import BarTable
 from cascadegate.gates.gate import Gate
@@ -30,6 +30,10 @@ class Rung:
     in_background: int = 0
     takes_one_sample: bool = False
     """The server has refused `n`."""
+
+    @property
+    def learns(self) -> bool:
+        return isinstance(self.backend.config, EncoderBackend) and bool(self.backend.config.learn)
 
 
 class Route:

@@ -5,6 +5,8 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from functools import lru_cache
 
+from msgspec import structs
+
 from cascadegate.budget.controller import Controller
 from cascadegate.budget.evidence import Complaint, Observation, Summary
 from cascadegate.budget.record import Reset
@@ -92,7 +94,8 @@ class Tasks:
             return task
         question = dumps(item.question) if self.keep_text and item.question and not pooled else None
         name = f"every {item.kind}" if pooled else item.id[:80]
-        info = TaskInfo(route.name, rung.backend.name, model, name, item.kind, bar.terms, bar.fixed, question)
+        terms = structs.replace(bar.terms, calibrated=rung.learns and route.gate.own_probability_only)
+        info = TaskInfo(route.name, rung.backend.name, model, name, item.kind, terms, bar.fixed, question)
         return self._add(Task(key, info))
 
     def restore(self, stored: StoredTask) -> Task:

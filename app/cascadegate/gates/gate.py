@@ -41,7 +41,8 @@ class Gate:
         self.checks: list[Check] = _build(config.checks, f"{path}.checks")
         self.scores: list[Score] = _build(config.score, f"{path}.score")
         self.uses_logprobs = any(isinstance(score, LogprobsScore) for score in self.scores)
-        self.plain = not self.checks and len(self.scores) == 1 and self.uses_logprobs
+        self.own_probability_only = len(self.scores) == 1 and self.uses_logprobs
+        self.plain = self.own_probability_only and not self.checks
         """The model's own probability is all there is to it."""
         efforts = [check.effort for check in self.checks] + [score.effort for score in self.scores]
         self.waits = max(efforts) > Effort.INSTANT
