@@ -6,8 +6,8 @@ import random
 import pytest
 
 from tests.support.proxy import eventually, in_process, two_rungs
-from tests.support.replies import CHOICE, NOUL, UNSURE, answering, choice, completion, noul, streamed_text
-from tests.support.stub import Status
+from tests.support.replies import CHOICE, NOUL, UNSURE, answering, choice, chunk, completion, event, noul, streamed_text
+from tests.support.stub import Events, Status
 
 BUDGET = {"max_error": 0.2}
 
@@ -86,6 +86,12 @@ async def test_an_audited_caller_gets_the_flagships_answer_or_if_it_fails_the_lo
     flagship.reply = Status(500)
     result = await proxy.chat()
     assert (result.text, result.verdict) == ("local answer", ("local", None))
+
+
+async def test_an_audit_whose_stream_breaks_off_leaves_the_caller_the_local_answer(chat_proxy, flagship):
+    flagship.reply = Events([event(chunk({"content": "flag"}))])
+    result = await (await chat_proxy({"min_score": 0.9, "audit_rate": 1})).chat(stream=True)
+    assert (streamed_text(result.content), result.outcome) == ("local answer", "local")
 
 
 async def test_audit_rate_measures_a_fixed_bar(chat_proxy, flagship):

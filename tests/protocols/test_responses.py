@@ -156,3 +156,11 @@ async def test_a_small_request_cannot_have_one_item_spelled_out_many_times(respo
     invented = [{"id": item.id.replace("_0_", f"_{number}_")} for number in range(1, 1000)]
     result = await proxy.post("/v1/responses", {"model": "big", "input": invented})
     assert (result.status, result.json["error"]["code"]) == (404, "item_not_found")
+
+
+async def test_a_turn_deleted_on_one_replica_is_gone_on_the_one_that_made_it(tmp_path, local, flagship):
+    config = two_rungs("chat", local, flagship, {"min_score": 0.9})
+    async with in_process(config, tmp_path) as maker, in_process(config, tmp_path) as other:
+        path = "/v1/responses/" + (await maker.post("/v1/responses", {"model": "big", "input": "Hi"})).json["id"]
+        assert (await other.request("DELETE", path)).status == 200
+        assert (await maker.get(path)).status == 404

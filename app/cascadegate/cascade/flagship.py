@@ -94,9 +94,11 @@ class Flagship:
     async def _ask(self, items: Sequence[Progress], deadline: float) -> Reply:
         visit, rung = self._visit, self._visit.route.flagship
         query = visit.call.query([progress.item for progress in items], rung.target, Wishes())
-        query.live = visit.call.stream and query.api == visit.call.api and not visit.route.gate.checks
         self.started, self.items_sent = time.monotonic(), len(items)
         purpose: Purpose = "audit" if all(progress.held for progress in items) else "serve"
+        # An audit that breaks off must still leave the caller the local answer, so it is not streamed live.
+        may_be_replaced = purpose == "audit" or bool(visit.route.gate.checks)
+        query.live = visit.call.stream and query.api == visit.call.api and not may_be_replaced
         seconds = min(rung.timeout, deadline - self.started)
         reply = await visit.ask(rung.backend, query, purpose, seconds, queue=True)
         if query.hide_usage and reply.status in (400, 422) and _USAGE_OPTION.search(reply.content or b""):

@@ -37,10 +37,12 @@ class Vault:
             self._size -= len(self._recent.popitem(last=False)[1]) + 200
 
     async def get(self, name: bytes) -> bytes | None:
-        if payload := self._recent.get(name):
+        # The store comes first while it is up, since another worker may have deleted the turn.
+        if self._keeper.up:
+            await self._keeper.flush()
+        if not self._keeper.up and (payload := self._recent.get(name)):
             return payload
         store = self._keeper.store
-        await self._keeper.flush()
         # The worker that answered the last turn may not have written it yet.
         for _ in range(_LOOKUPS):
             try:

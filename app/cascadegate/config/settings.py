@@ -22,7 +22,7 @@ class StoreConfig(Section):
     """Days for which decisions, feedback and idle tasks are kept."""
     max_decisions: Count = 500_000
     """Decisions kept at most."""
-    max_tasks: Count = 2000
+    max_tasks: Count = 4096
     """Tasks kept at most, in memory and in the store. The least recently used go first."""
 
 

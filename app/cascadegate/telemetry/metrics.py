@@ -42,7 +42,7 @@ class Metrics:
         )
         self.break_even_rate = self._gauge("break_even_rate", "Escalation rate at which savings end.", "route")
         self.error_rate = self._gauge("error_rate", "Estimated share of answers unlike the flagship's.", "route")
-        self.error_bound = self._gauge("error_bound", "Upper 95% confidence limit on the error rate.", "route")
+        self.error_bound = self._gauge("error_bound", "Upper confidence limit on the error rate.", "route")
         self.error_budget = self._gauge("error_budget", "The route's max_error.", "route")
         self.tasks = self._gauge("tasks", "Tasks under the error budget.", "route", "state")
         self.backend_up = self._gauge("backend_up", "0 after three failures in a row.", "backend", workers="livemin")
