@@ -19,6 +19,8 @@ from benchmarks.overhead.proxies import PROXIES, Launch
 from benchmarks.overhead.scenarios import SCENARIOS, Scenario
 
 _HEADERS = {"content-type": "application/json", "authorization": "Bearer benchmark"}
+_WARM_UP = 10
+"""Seconds before the first scenario, which Node needs in order to compile its hot code."""
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -85,8 +87,13 @@ def _benchmark(name: str, scenarios: list[Scenario], stub: str, seconds: int, fo
         run = report.Run(start_seconds, load.resident_mb(pid))
         for scenario in scenarios:
             print(f"{name}: {scenario.name}", file=sys.stderr)
-            for duration in (2, seconds * (2 if scenario.paced or scenario.connections > 100 else 1)):
-                run.results[scenario.name] = load.measure(scenario, url, pid, _HEADERS | launch.headers, duration, folder)
+            for duration in (
+                _WARM_UP if scenario is scenarios[0] else 1,
+                seconds * (2 if scenario.paced or scenario.connections > 100 else 1),
+            ):
+                run.results[scenario.name] = load.measure(
+                    scenario, url, pid, _HEADERS | launch.headers, duration, folder
+                )
                 _settle(pid)
             if name == report.OURS and (outcome := _usual_outcome(scenario, url)) != scenario.outcome:
                 raise SystemExit(f"{scenario.name}: the outcome was {outcome}, not {scenario.outcome}")
@@ -97,12 +104,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.overhead")
     parser.add_argument("--proxies", nargs="+", choices=PROXIES, default=list(PROXIES))
     parser.add_argument("--scenarios", nargs="+", choices=[one.name for one in SCENARIOS], metavar="NAME")
-    parser.add_argument("--seconds", type=int, default=6, help="of load for each figure, after two to warm up")
+    parser.add_argument("--seconds", type=int, default=6, help="of load for each figure")
     options = parser.parse_args()
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(16_384, limit := resource.getrlimit(resource.RLIMIT_NOFILE)[1]), limit))
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (min(16_384, limit := resource.getrlimit(resource.RLIMIT_NOFILE)[1]), limit)
+    )
     chosen = [one for one in SCENARIOS if one.name in (options.scenarios or [one.name])]
     port, runs = _free_port(), {}
-    stub, stub_url = Launch([sys.executable, Path(__file__).with_name("stub.py"), str(port)]), f"http://127.0.0.1:{port}"
+    stub, stub_url = (
+        Launch([sys.executable, Path(__file__).with_name("stub.py"), str(port)]),
+        f"http://127.0.0.1:{port}",
+    )
     with tempfile.TemporaryDirectory() as stub_folder, _running(stub, stub_url, Path(stub_folder)):
         for name in options.proxies:
             with tempfile.TemporaryDirectory() as folder:

@@ -40,11 +40,22 @@ def resident_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def measure(scenario: Scenario, url: str, pid: int, headers: dict[str, str], seconds: int, folder: Path) -> Result | None:
+def measure(
+    scenario: Scenario, url: str, pid: int, headers: dict[str, str], seconds: int, folder: Path
+) -> Result | None:
     """Nothing if no request was answered."""
     (folder / "body.json").write_text(json.dumps(scenario.body))
     (folder / "load.lua").write_text(_SCRIPT)
-    command = ["wrk", "-t1", f"-c{scenario.connections}", f"-d{seconds}s", "--timeout", "30s", "-s", folder / "load.lua"]
+    command = [
+        "wrk",
+        "-t1",
+        f"-c{scenario.connections}",
+        f"-d{seconds}s",
+        "--timeout",
+        "30s",
+        "-s",
+        folder / "load.lua",
+    ]
     command += [part for name, value in headers.items() for part in ("-H", f"{name}: {value}")]
     before = cpu_seconds(pid)
     env = os.environ | {"BODY": str(folder / "body.json")}

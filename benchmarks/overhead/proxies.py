@@ -51,7 +51,8 @@ def portkey(port: int, stub: str, folder: Path) -> Launch:
         const { Server } = require("node:net");
         const original = Server.prototype.listen;
         Server.prototype.listen = function (port, ...rest) {
-          return original.call(this, { port, host: "127.0.0.1", backlog: 4096 }, rest.find((one) => one instanceof Function));
+          const callback = rest.find((one) => one instanceof Function);
+          return original.call(this, { port, host: "127.0.0.1", backlog: 4096 }, callback);
         };
     """
     server = PEERS / "node_modules/@portkey-ai/gateway/build/start-server.js"
@@ -87,7 +88,8 @@ def nginx(port: int, stub: str, folder: Path) -> Launch:
           upstream stub {{ server {stub.removeprefix("http://")}; keepalive 1024; keepalive_requests 1000000; }}
           server {{
             listen 127.0.0.1:{port} backlog=4096;
-            location / {{ proxy_pass http://stub; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; }}
+            proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off;
+            location / {{ proxy_pass http://stub; }}
           }}
         }}
     """

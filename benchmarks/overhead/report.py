@@ -66,5 +66,7 @@ def targets(runs: dict[str, Run]) -> str:
                 value = ratio()
             except (KeyError, AttributeError):
                 continue  # That proxy or scenario was not run.
-            rows.append([name, f"{wording} {target}", f"{value:.2f}", "met" if sign * (value - target) >= 0 else "MISSED"])
+            rows.append(
+                [name, f"{wording} {target}", f"{value:.2f}", "met" if sign * (value - target) >= 0 else "MISSED"]
+            )
     return _table(["Ratio", "Target", "Measured", "Result"], *rows)

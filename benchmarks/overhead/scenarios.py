@@ -21,7 +21,10 @@ def _text(size: int) -> str:
 
 
 def _chat(name: str, model: str = "sure", size: int = 1000, stream: bool = False, **options) -> Scenario:
-    messages = [{"role": "system", "content": "Answer briefly."}, {"role": "user", "content": f"{model}: {_text(size - 130)}"}]
+    messages = [
+        {"role": "system", "content": "Answer briefly."},
+        {"role": "user", "content": f"{model}: {_text(size - 130)}"},
+    ]
     body = {"model": model, "messages": messages} | ({"stream": True} if stream else {})
     return Scenario(name, "/v1/chat/completions", body, **options)
 
@@ -51,7 +54,15 @@ SCENARIOS = [
     _chat("chat, 10th route", "route-10"),
     _chat("chat, 100th route", "route-100"),
     _chat("chat, streamed", stream=True, peers=PEERS),
-    _chat("chat, relayed stream", "paced-unsure", stream=True, outcome="escalated", connections=16, peers=PEERS, paced=True),
+    _chat(
+        "chat, relayed stream",
+        "paced-unsure",
+        stream=True,
+        outcome="escalated",
+        connections=16,
+        peers=PEERS,
+        paced=True,
+    ),
     _responses("responses", "sure", peers=("portkey", "litellm", "nginx")),
     _responses("responses, escalated", "unsure", outcome="escalated"),
     _questions("1 question", 1),

@@ -13,7 +13,8 @@ CHUNKS = 200
 SLOW_SECONDS = 0.2
 
 _TOKENS = re.findall(
-    r" ?\S+", "The order left the warehouse on Tuesday and should reach you within three working days, by noon at the latest."
+    r" ?\S+",
+    "The order left the warehouse on Tuesday and should reach you within three working days, by noon at the latest.",
 )
 _STREAM = re.compile(rb'"stream": ?true')
 _LOGPROBS = re.compile(rb'"logprobs": ?true')
@@ -24,7 +25,10 @@ _STREAM_HEADERS = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransf
 
 def _response(body: dict) -> bytes:
     content = json.dumps(body).encode()
-    return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s" % (len(content), content)
+    return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s" % (
+        len(content),
+        content,
+    )
 
 
 def _logprobs(tokens: list[str], logprob: float | None) -> dict | None:
@@ -47,9 +51,13 @@ def _chat(logprob: float | None, size: int) -> bytes:
 @lru_cache
 def _chunks(logprob: float | None, count: int) -> list[bytes]:
     tokens = (_TOKENS * count)[:count]
-    choices = [{"delta": {"content": one}, "logprobs": _logprobs([one], logprob), "finish_reason": None} for one in tokens]
+    choices = [
+        {"delta": {"content": one}, "logprobs": _logprobs([one], logprob), "finish_reason": None} for one in tokens
+    ]
     choices.append({"delta": {}, "finish_reason": "stop"})
-    payloads = [json.dumps(_HEAD | {"object": "chat.completion.chunk", "choices": [{"index": 0, **one}]}) for one in choices]
+    payloads = [
+        json.dumps(_HEAD | {"object": "chat.completion.chunk", "choices": [{"index": 0, **one}]}) for one in choices
+    ]
     events = [f"data: {payload}\n\n".encode() for payload in (*payloads, "[DONE]")]
     return [b"%x\r\n%s\r\n" % (len(event), event) for event in (*events, b"")]
 
@@ -71,7 +79,13 @@ def _answers(names: tuple[bytes, ...], sure: bool) -> bytes:
     kinds = [
         {"type": "noul", "noul": top[0]},
         {"type": "choice", "choice": "a", "confidence": 0.9, "probabilities": dict(zip("abcd", top, strict=True))},
-        {"type": "score", "score": 0.1, "confidence": 0.9, "probabilities": levels, "legend": dict.fromkeys(levels, "x")},
+        {
+            "type": "score",
+            "score": 0.1,
+            "confidence": 0.9,
+            "probabilities": levels,
+            "legend": dict.fromkeys(levels, "x"),
+        },
     ]
     answers = {json.loads(name): kinds[int(name[2:-1]) % 3] for name in names}
     return _response({"model": "stub", "answers": answers, "usage": {"input_tokens": 200, "output_tokens": 0}})
