@@ -1,6 +1,7 @@
 """How each proxy is configured and started: one worker, its defaults, and nothing that calls out."""
 
 import json
+import secrets
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -65,7 +66,9 @@ def litellm(port: int, stub: str, folder: Path) -> Launch:
     models = [{"model_name": name, "litellm_params": {"model": f"openai/{name}", **shared}} for name in _MODELS]
     config = _write(folder / "litellm.yaml", {"model_list": models})
     env = {f"LITELLM_LOCAL_{name}": "True" for name in _LITELLM_BUNDLED} | {"LITELLM_TELEMETRY_DISABLED": "true"}
-    return Launch([PEERS / "venv/bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", str(port)], env)
+    key = f"sk-{secrets.token_hex(32)}"  # It does not start without a strong master key.
+    command = [PEERS / "venv/bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", str(port)]
+    return Launch(command, env | {"LITELLM_MASTER_KEY": key}, {"authorization": f"Bearer {key}"})
 
 
 def cascadeflow(port: int, stub: str, folder: Path) -> Launch:
