@@ -186,9 +186,10 @@ def streams(data):
 
 
 def event_splitter(data):
-    size, splitter = 1 + len(data) % 3, sse.EventSplitter()
-    found = [event for start in range(0, len(data), size) for event in splitter.feed(data[start : start + size])]
-    assert found == sse.EventSplitter().feed(data)
+    size, buffer = 1 + len(data) % 3, sse.EventBuffer()
+    runs = [buffer.feed(data[start : start + size]) for start in range(0, len(data), size)]
+    found = [event for run in runs for event in sse.events_in(run)]
+    assert found == sse.events_in(sse.EventBuffer().feed(data))
     for event in found:
         sse.data_of(event)
 

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from cascadegate.protocols import sse
 from cascadegate.protocols.chat.chunks import ChunkAssembler, as_events
+from cascadegate.protocols.stream import Stream
 from cascadegate.server import exchange
 from tests.support.proxy import eventually
 from tests.support.replies import (
@@ -34,9 +36,13 @@ def escalating(local):
     local.reply = completion("local answer", UNSURE)
 
 
+def cut(content, places):
+    return [content[start:end] for start, end in itertools.pairwise([0, *places, None])]
+
+
 def assembled(content):
     assembler = ChunkAssembler()
-    for one in sse.EventSplitter().feed(content)[:-1]:
+    for one in sse.events_in(content)[:-1]:
         assembler.add(json.loads(sse.data_of(one)))
     return assembler.result()
 
@@ -45,9 +51,31 @@ def assembled(content):
 def test_a_stream_cut_at_any_bytes_gives_the_same_events(texts, newline, data):
     content = b"".join(b": comment\n\n" + event({"text": text}) for text in texts).replace(b"\n", newline)
     cuts = sorted(data.draw(st.lists(st.integers(0, len(content)))))
-    splitter = sse.EventSplitter()
-    events = [one for a, b in zip([0, *cuts], [*cuts, None], strict=True) for one in splitter.feed(content[a:b])]
+    events = [one for run in map(sse.EventBuffer().feed, cut(content, cuts)) for one in sse.events_in(run)]
     assert [json.loads(found)["text"] for one in events if (found := sse.data_of(one))] == texts
+
+
+@given(st.lists(st.sampled_from([AWKWARD, '"usage": {', "word"]), min_size=1, max_size=150), st.data())
+def test_a_relayed_stream_is_assembled_whole_and_loses_only_the_usage_that_was_hidden(texts, data):
+    usage = {"prompt_tokens": 3, "completion_tokens": len(texts)}
+    shown = [*(event(chunk({"content": text}) | {"usage": None}) for text in texts), event(chunk({}, "stop"))]
+    content = b"".join([*shown, event({"choices": [], "usage": usage}), DONE])
+    ends = list(itertools.accumulate(map(len, shown)))
+    parts = iter(filter(None, cut(content, sorted(ends + data.draw(st.lists(st.integers(0, len(content))))))))
+
+    async def read():
+        return next(parts)
+
+    async def relay():
+        relayed = b""
+        while events := await stream.read():
+            relayed += events
+        return relayed
+
+    stream = Stream(read, lambda: None, ChunkAssembler(hide_usage=True))
+    assert asyncio.run(relay()) == b"".join([*shown, DONE])
+    reply = stream.assembler.result()
+    assert (reply["choices"][0]["message"]["content"], reply["usage"]) == ("".join(texts), usage)
 
 
 @given(st.text(min_size=1), st.text(min_size=1), st.lists(st.text(min_size=1), max_size=3), st.booleans())

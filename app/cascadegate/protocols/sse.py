@@ -18,26 +18,32 @@ def data_of(event: bytes) -> bytes | None:
     return b"\n".join(lines) if lines else None
 
 
-class EventSplitter:
-    """Cuts a byte stream into whole events, wherever its reads happen to end."""
+def events_in(whole: bytes) -> list[bytes]:
+    return [event for part in whole.split(b"\n\n") if (event := part.strip(b"\n"))]
+
+
+class EventBuffer:
+    """Gives a byte stream back as runs of whole events, wherever its reads happen to end."""
 
     def __init__(self) -> None:
         self._buffer = bytearray()
         self._after_cr = False
 
-    def feed(self, chunk: bytes) -> list[bytes]:
+    def feed(self, chunk: bytes) -> bytes:
         if not chunk:
-            return []
+            return b""
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
         if b"\r" in chunk:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not self._buffer and chunk.endswith(b"\n\n"):
+            return chunk
         searched = max(0, len(self._buffer) - 1)
         self._buffer += chunk
         end = self._buffer.rfind(b"\n\n", searched)
         if end < 0:
-            return []
-        whole = bytes(self._buffer[:end])
+            return b""
+        whole = bytes(self._buffer[: end + 2])
         del self._buffer[: end + 2]
-        return [event for part in whole.split(b"\n\n") if (event := part.strip(b"\n"))]
+        return whole
