@@ -19,6 +19,7 @@ from cascadegate.protocols.errors import error_reply
 from cascadegate.reasons import Api
 from cascadegate.records import new_request_id
 from cascadegate.server import feedback, gated, health, models, openapi
+from cascadegate.server.connection import Connection
 from cascadegate.server.exchange import JSON, Exchange
 from cascadegate.server.guard import Guard
 from cascadegate.server.relay import relay
@@ -46,7 +47,7 @@ class Application:
             scope["path"] = path = _normalized(path)
         api, request_id = gated.PATHS.get(path), new_request_id()
         caller = Caller(dict(scope["headers"]), scope["query_string"])
-        exchange = Exchange(receive, send, {b"x-cascade-request-id": request_id.encode()})
+        exchange = Exchange(Connection.of(scope), send, {b"x-cascade-request-id": request_id.encode()})
         if api == "systemone" or b"x-typesafe-sdk" in caller.headers:
             # The Python SDK raises when it is asked for an id that no header gave.
             exchange.headers[b"x-typesafe-request-id"] = request_id.encode()
@@ -106,6 +107,7 @@ class Application:
                 cascade.log.write("relayed", request_id, exchange.status or 499, caller.headers.get(b"traceparent"), {})
         finally:
             cascade.in_flight -= 1
+            exchange.unwatch()
 
 
 def _normalized(path: str) -> str:

@@ -1,13 +1,14 @@
-"""One request's connection: the reply that goes out on it, and the watch for a caller who leaves."""
+"""One request's reply, and the watch for a caller who leaves."""
 
 import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from starlette.types import Receive, Send
+from starlette.types import Send
 
 from cascadegate.protocols import sse
+from cascadegate.server.connection import Connection
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -42,31 +43,40 @@ def relayed(headers: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
 
 
 class Exchange:
-    __slots__ = ("_ended", "_receive", "_send", "_watcher", "_written_at", "gone", "headers", "stalled", "status")
+    __slots__ = ("_connection", "_pulse", "_send", "_task", "_written_at", "gone", "headers", "stalled", "status")
 
-    def __init__(self, receive: Receive, send: Send, headers: dict[bytes, bytes]) -> None:
+    def __init__(self, connection: Connection, send: Send, headers: dict[bytes, bytes]) -> None:
         self.headers = headers
         self.status: int | None = None
         self.gone = False
         self.stalled = False
-        self._receive = receive
+        self._connection = connection
         self._send = send
-        self._ended = False
         self._written_at = 0.0
-        self._watcher: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[object] | None = None
+        self._pulse: asyncio.Task[None] | None = None
 
     @property
     def started(self) -> bool:
         return self.status is not None
 
     def watch(self, *, silence: float | None = None) -> None:
-        """Cancels the current task when the caller leaves. The body must have been read.
+        """Cancels the current task when the caller leaves, until `unwatch`.
 
         With `silence`, the reply is a stream: it is kept alive, and given up after so many seconds without an event.
         """
-        task = asyncio.current_task()
-        assert task
-        self._watcher = asyncio.create_task(self._watch(task, silence))
+        self._task = asyncio.current_task()
+        self._connection.on_lost = self._leave
+        if self._connection.lost:
+            self._leave()
+        elif silence is not None:
+            self._pulse = asyncio.create_task(self._keep_alive(silence))
+
+    def unwatch(self) -> None:
+        if self._task:
+            self._task = self._connection.on_lost = None
+        if self._pulse:
+            self._pulse.cancel()
 
     async def start(self, status: int) -> None:
         if self.status is None:
@@ -78,38 +88,35 @@ class Exchange:
         await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
 
     async def end(self, status: int, content: bytes = b"") -> None:
-        self._ended = True
-        if self.status is None:
-            self.headers[b"content-length"] = b"%d" % len(content)
-            await self.start(status)
-        await self._send({"type": "http.response.body", "body": content})
+        self.unwatch()
+        self._connection.hold()
+        try:
+            if self.status is None:
+                self.headers[b"content-length"] = b"%d" % len(content)
+                await self.start(status)
+            await self._send({"type": "http.response.body", "body": content})
+        finally:
+            self._connection.release()
 
-    async def _watch(self, task: asyncio.Task[object], silence: float | None) -> None:
-        # `receive` returns once the reply is complete too, so this ends by itself.
-        while True:
-            try:
-                if silence is None:
-                    message = await self._receive()
-                else:
-                    async with asyncio.timeout(min(KEEP_ALIVE_SECONDS, silence)):
-                        message = await self._receive()
-                if message["type"] == "http.disconnect":
-                    self.gone = not self._ended
-                    break
-            except TimeoutError:
-                assert silence
-                if self._ended or (self._written_at and time.monotonic() - self._written_at > silence):
-                    self.stalled = not self._ended
-                    break
-                if self.started or silence > KEEP_ALIVE_SECONDS:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self._keep_alive(), UNREAD_SECONDS)
-        if not self._ended:
-            task.cancel()
+    def _leave(self) -> None:
+        if self._task:
+            self.gone = True
+            self._task.cancel()
 
-    async def _keep_alive(self) -> None:
+    async def _keep_alive(self, silence: float) -> None:
+        while self._task:
+            await asyncio.sleep(min(KEEP_ALIVE_SECONDS, silence))
+            if self._written_at and time.monotonic() - self._written_at > silence:
+                self.stalled = True
+                self._task.cancel()
+                return
+            if self.started or silence > KEEP_ALIVE_SECONDS:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(UNREAD_SECONDS):
+                        await self._comment()
+
+    async def _comment(self) -> None:
         if not self.started:
             self.headers.update(EVENTS)
             await self.start(200)
-        if not self._ended:
-            await self._send({"type": "http.response.body", "body": sse.KEEP_ALIVE, "more_body": True})
+        await self._send({"type": "http.response.body", "body": sse.KEEP_ALIVE, "more_body": True})

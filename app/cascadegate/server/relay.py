@@ -54,8 +54,7 @@ async def relay(cascade: Cascade, method: str, path: str, caller: Caller, receiv
     cascade.metrics.relayed(route.flagship.backend.name).inc()
     exchange.headers[b"x-cascade-route"] = route.name.encode()
     url = engine.url_for(path, caller.search)
-    if not isinstance(content, AsyncIterator):
-        exchange.watch()
+    exchange.watch()
     try:
         async with asyncio.timeout(_HEADER_SECONDS):
             response = await engine.send(method, url, caller.for_flagship(with_key=route.passes_key) | headers, content)
@@ -64,8 +63,6 @@ async def relay(cascade: Cascade, method: str, path: str, caller: Caller, receiv
     except TimeoutError:
         raise Refusal(504, "timeout", f"The flagship gave no answer in {_HEADER_SECONDS} s.") from None
     try:
-        if isinstance(content, AsyncIterator):
-            exchange.watch()
         failed = response.status >= 300
         exchange.headers.update(relayed(engine.redacted_headers(response) if failed else response.raw_headers))
         if failed:

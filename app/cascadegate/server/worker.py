@@ -17,6 +17,7 @@ from cascadegate.config.settings import Settings
 from cascadegate.config.source import ConfigSource
 from cascadegate.errors import ConfigError, StoreError
 from cascadegate.server.app import Application
+from cascadegate.server.connection import HttpProtocol
 from cascadegate.store.store import Store
 from cascadegate.telemetry import log
 from cascadegate.telemetry.metrics import Metrics
@@ -88,7 +89,7 @@ async def _serve(source: ConfigSource, history: Sequence[Settings], sockets: lis
 def server_config(application: Application, settings: Settings) -> uvicorn.Config:
     return uvicorn.Config(
         application,
-        http="httptools",
+        http=HttpProtocol,
         ws="none",
         lifespan="off",
         log_config=None,
