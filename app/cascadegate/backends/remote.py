@@ -1,6 +1,6 @@
 """A model server over HTTP."""
 
-from collections.abc import AsyncIterable, Mapping
+from collections.abc import AsyncIterable, Awaitable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -39,10 +39,10 @@ class RemoteEngine:
         url = self._root.with_path(f"{self._root.path.rstrip('/')}/{path}", keep_query=True)
         return url.extend_query(parse_qsl(search, keep_blank_values=True)) if search else url
 
-    async def send(
+    def send(
         self, method: str, url: URL, headers: Mapping[str, str], content: bytes | AsyncIterable[bytes] | None
-    ) -> aiohttp.ClientResponse:
-        return await self._transport.send(method, self._origin, url, {**headers, **self._authorization}, content)
+    ) -> Awaitable[aiohttp.ClientResponse]:
+        return self._transport.send(method, self._origin, url, {**headers, **self._authorization}, content)
 
     async def ask(self, query: Query) -> Reply:
         reply = await self._post(query)

@@ -50,13 +50,12 @@ class Examiner:
             for attempt in attempts:
                 attempt.step.reason = error.reason if isinstance(error, BackendError) else "bad_reply"
             return None
-        unruled = iter(
-            [one for one, answer in zip(attempts, answers, strict=True) if not self._rule_at_once(one, answer)]
-        )
-        if self._visit.route.gate.waits and len(attempts) > 1:
-            await asyncio.gather(*(self._gate(unruled) for _ in range(min(len(attempts), _GATED_AT_ONCE))))
-        else:
-            await self._gate(unruled)
+        unruled = [one for one, answer in zip(attempts, answers, strict=True) if not self._rule_at_once(one, answer)]
+        if self._visit.route.gate.waits and len(unruled) > 1:
+            queue = iter(unruled)
+            await asyncio.gather(*(self._gate(queue) for _ in range(min(len(unruled), _GATED_AT_ONCE))))
+        elif unruled:
+            await self._gate(iter(unruled))
         return reply
 
     async def check(self, candidate: Candidate) -> Reason | None:

@@ -30,6 +30,7 @@ PATHS: dict[str, Api] = {
     "/v1/responses": "responses",
     "/v1/systemone": "systemone",
 }
+_CROWD = 8
 
 
 async def parse(cascade: Cascade, api: Api, caller: Caller, receive: Receive) -> Call:
@@ -53,7 +54,9 @@ async def serve(cascade: Cascade, climb: Climb, exchange: Exchange) -> None:
     status = None
     try:
         try:
+            await _keep_in_step(cascade)
             reply = await climb.run()
+            await _keep_in_step(cascade)
             _describe(climb, exchange)
             status = await _deliver(visit.call, reply, exchange)
             return
@@ -85,6 +88,12 @@ async def refuse(exchange: Exchange, api: Api | None, refusal: Refusal) -> None:
         return
     exchange.headers.update([JSON])
     await exchange.end(status, encode(body))
+
+
+async def _keep_in_step(cascade: Cascade) -> None:
+    """In a crowd, requests take each stage together, which keeps that stage's code in the CPU's cache."""
+    if cascade.in_flight > _CROWD:
+        await asyncio.sleep(0)
 
 
 def _describe(climb: Climb, exchange: Exchange) -> None:
