@@ -181,6 +181,20 @@ async def test_a_hedge_that_fails_leaves_the_local_rung_its_chance(chat_proxy, l
     assert (await (await chat_proxy(hedge_after=0)).chat()).text == "local answer"
 
 
+async def test_a_hedge_that_fails_a_check_leaves_the_local_rung_its_chance(chat_proxy, local, flagship):
+    local.delay = 0.2
+    proxy = await chat_proxy({"min_score": 0.9, "checks": [{"regex": "^local"}]}, hedge_after=0)
+    assert (await proxy.chat()).text == "local answer"
+    local.reply = completion("neither passes")
+    assert ((await proxy.chat()).status, flagship.calls) == (422, 2)
+
+
+async def test_a_hedge_that_wins_is_checked_once(chat_proxy, local, stub):
+    local.delay, hook = 60, await stub({"pass": True})
+    proxy = await chat_proxy({"min_score": 0.9, "checks": [{"webhook": hook.url}]}, hedge_after=0)
+    assert ((await proxy.chat()).verdict, hook.calls) == (("escalated", "hedged"), 1)
+
+
 async def test_a_prompt_local_rung_is_not_hedged(chat_proxy, flagship):
     await (await chat_proxy(hedge_after=30)).chat()
     assert flagship.calls == 0

@@ -2,7 +2,17 @@ import json
 
 import pytest
 
-from tests.support.replies import SURE, UNSURE, calling, chat_request, completion, json_format, tool, tool_call
+from tests.support.replies import (
+    SURE,
+    UNSURE,
+    calling,
+    chat_request,
+    completion,
+    events_in,
+    json_format,
+    tool,
+    tool_call,
+)
 
 FORCED = {"type": "function", "function": {"name": "lookup"}}
 CITY = json_format(city={"type": "string"})
@@ -170,3 +180,11 @@ async def test_a_prompt_that_cannot_fit_the_context_skips_the_rung(chat_proxy, l
 async def test_a_long_prompt_that_was_read_whole_is_served(chat_proxy, local):
     local.reply = completion("local answer", tokens=(5420, 2))
     assert (await (await chat_proxy()).chat("one more word " * 1800)).outcome == "local"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_local_think_block_does_not_ship_as_part_of_the_answer(chat_proxy, local, stream):
+    local.reply = completion('\n<think>\nNot Lyon.\n</think>\n\n{"city": "Paris"}')
+    result = await (await chat_proxy()).chat(response_format=CITY, stream=stream)
+    message = events_in(result.content)[0]["choices"][0]["delta"] if stream else result.json["choices"][0]["message"]
+    assert (message["content"], message["reasoning_content"]) == ('{"city": "Paris"}', "Not Lyon.")

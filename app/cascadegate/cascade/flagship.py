@@ -22,13 +22,14 @@ _OUTAGES = ("unreachable", "timeout", "busy", "backend_error", "bad_reply", "cut
 
 
 class Flagship:
-    __slots__ = ("_early", "_live", "_transport", "_visit", "items_sent", "reply", "started")
+    __slots__ = ("_checked", "_early", "_live", "_transport", "_visit", "items_sent", "reply", "started")
 
     def __init__(self, visit: Visit, transport: Transport) -> None:
         self._visit = visit
         self._transport = transport
         self._early: asyncio.Task[Reply] | None = None
         self._live: Sequence[Progress] = ()
+        self._checked: dict[str, Reason | None] = {}
         self.reply: Reply | None = None
         self.started = 0.0
         self.items_sent = 0
@@ -42,10 +43,18 @@ class Flagship:
         self._early = asyncio.create_task(self._ask(items, deadline))
         return self._early
 
+    async def would_serve(self, items: Sequence[Progress], deadline: float) -> bool:
+        """Whether the call that was started early has ended with a good answer to each of these items."""
+        assert self._early
+        if self._early.exception() or (reply := self._early.result()).failure:
+            return False
+        return bool(reply.stream) or not any(await self._failures(items, self._read(items, reply), deadline))
+
     async def abandon(self) -> None:
         """Ends a call that was started early and then not needed, and waits until it has been paid for."""
         early, self._early = self._early, None
         if early:
+            self._checked.clear()
             early.add_done_callback(_end_stream)
             early.cancel()
             await asyncio.wait([early])
@@ -111,16 +120,24 @@ class Flagship:
     def _read(self, items: Sequence[Progress], reply: Reply) -> Sequence[Answer]:
         return self._visit.call.read(reply, [progress.item for progress in items], self._visit.route.flagship.target)
 
-    async def _check(self, items: Sequence[Progress], answers: Sequence[Answer], deadline: float) -> None:
+    async def _failures(
+        self, items: Sequence[Progress], answers: Sequence[Answer], deadline: float
+    ) -> list[Reason | None]:
         route = self._visit.route
-        failures: Sequence[Reason | None] = [None] * len(items)
-        if route.gate.checks:
-            examiner = Examiner(self._visit, route.flagship, self._transport, deadline)
-            candidates = map(examiner.candidate, items, answers)
-            failures = await asyncio.gather(*map(examiner.check, candidates))
+        if not route.gate.checks:
+            return [None] * len(items)
+        examiner = Examiner(self._visit, route.flagship, self._transport, deadline)
+
+        async def check_once(progress: Progress, answer: Answer) -> Reason | None:
+            if (name := progress.item.id) not in self._checked:
+                self._checked[name] = answer.fault or await examiner.check(examiner.candidate(progress, answer))
+            return self._checked[name]
+
+        return await asyncio.gather(*map(check_once, items, answers))
+
+    async def _check(self, items: Sequence[Progress], answers: Sequence[Answer], deadline: float) -> None:
+        failures = await self._failures(items, answers, deadline)
         for progress, answer, failure in zip(items, answers, failures, strict=True):
-            if route.gate.checks:
-                failure = answer.fault or failure
             if progress.held and (failure or answer.fault):
                 _restore(progress)
             elif failure:

@@ -116,9 +116,10 @@ class Climb:
         try:
             await asyncio.wait([lower], timeout=after)
             if not lower.done():
-                early = self.flagship.start([progress for progress in pending if not progress.served], deadline)
-                await asyncio.wait([lower, early], return_when=asyncio.FIRST_COMPLETED)
-                if not lower.done() and not early.exception() and not early.result().failure:
+                asked = [progress for progress in pending if not progress.served]
+                await asyncio.wait([lower, self.flagship.start(asked, deadline)], return_when=asyncio.FIRST_COMPLETED)
+                # The lower rungs may end while the flagship's answer is being checked.
+                if not lower.done() and await self.flagship.would_serve(asked, deadline) and not lower.done():
                     for progress in eligible:
                         if progress.attempts and not progress.served:
                             progress.pass_up(progress.attempts[-1].step.backend, "hedged")

@@ -118,6 +118,18 @@ class Completion(Answer):
             for choice in self.choices
         )
 
+    def set_reasoning_aside(self) -> None:
+        """The gate judges only what follows a `<think>` block, so only that may ship as the answer."""
+        for index, choice in enumerate(self.choices):
+            if (text := without_reasoning(choice.text)) != choice.text:
+                given = self.value["choices"][index]
+                if "message" in given:
+                    thought = choice.text.partition("<think>")[2].partition("</think>")[0].strip()
+                    given["message"] |= {"content": text, "reasoning_content": thought}
+                else:
+                    given["text"] = text
+                choice.text = text
+
     def probability(self, agreement: Agreement) -> float | None:
         found = [known for choice in self.choices if (known := logprobs.probability(choice.logprobs)) is not None]
         return min(found) if found and len(found) == len(self.choices) else None

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from cascadegate.jsontext import Json
-from cascadegate.protocols.chat.completion import Choice, without_reasoning
+from cascadegate.protocols.chat.completion import Choice
 from cascadegate.protocols.schemas import conforms
 from cascadegate.reasons import Reason
 
@@ -51,13 +51,13 @@ def breach(request: Json, choice: Choice, local_tools: frozenset[str]) -> Reason
         return "cut_off"
     if choice.calls:
         return _tool_breach(request, choice.calls, local_tools)
-    if not (text := without_reasoning(choice.text)) or text.isspace():
+    if not choice.text or choice.text.isspace():
         return "empty"
     if request.get("tools") and _owes_a_call(request, choice):
         return "tool_contract"
     if (schema := schema_of(request)) is not None and not conforms(choice.text, schema):
         return "response_format"
-    return "refusal" if _DECLINES.match(text) else None
+    return "refusal" if _DECLINES.match(choice.text) else None
 
 
 def _owes_a_call(request: Json, choice: Choice) -> bool:

@@ -52,6 +52,7 @@ class GenerationCall(Call):
         if target.top:
             answer.verbatim = reply.content if reply.streamed == self.stream else None
         else:
+            answer.set_reasoning_aside()
             answer.fault = reply.faults.get(COMPLETION) or answer.fault or self._fault(answer, reply, target)
             if not answer.fault and self.request.get("tools"):
                 self._tidy(answer)
