@@ -17,6 +17,7 @@ import numpy as np
 
 from cascadegate.learning.arrays import Floats, Integers, softmax, unit
 from cascadegate.learning.encoder import SentenceEncoder, fetch
+from cascadegate.learning.spelling import WithSpelling
 from cascadegate.learning.subject import Kind, Subject
 from cascadegate.learning.zero_shot import option_texts
 
@@ -40,8 +41,8 @@ class Traffic:
 
 
 @cache
-def encoder() -> SentenceEncoder:
-    return SentenceEncoder(fetch())
+def encoder() -> WithSpelling:
+    return WithSpelling(SentenceEncoder(fetch()))
 
 
 def embed(texts: Sequence[str]) -> Floats:

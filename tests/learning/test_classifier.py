@@ -57,7 +57,8 @@ def test_a_state_that_cannot_be_read_whole_is_doubted_and_teaches_nothing(start:
 
 def test_a_learner_starts_from_the_questions_own_texts(start: Start, zero_shot: Classifier) -> None:
     prediction = ask(start(), "green")
-    assert (prediction.probabilities, prediction.doubt) == (ask(zero_shot, "green").probabilities, None)
+    assert prediction.probabilities == pytest.approx(ask(zero_shot, "green").probabilities, abs=1e-3)
+    assert prediction.doubt is None
 
 
 @pytest.mark.parametrize("human", [False, True])

@@ -12,6 +12,7 @@ from cascadegate.learning.arrays import Floats
 from cascadegate.learning.encoder import Encoder
 from cascadegate.learning.lesson import pack_features, pack_lesson, pack_target, unpack_features
 from cascadegate.learning.shelf import Example, MemoryShelf, Shelf
+from cascadegate.learning.spelling import WithSpelling
 from cascadegate.learning.state import render
 from cascadegate.learning.subject import Prediction, Subject
 from cascadegate.learning.tasks import Task, Tasks
@@ -24,7 +25,7 @@ class Classifier:
     def __init__(self, encoder: Encoder, *, learn: bool, shelf: Shelf | None = None) -> None:
         # BLAS would otherwise spin on every core, both for a refit and for each small product in a prediction.
         threadpool_limits(1, "blas")
-        self._encoder = encoder
+        self._encoder = encoder = WithSpelling(encoder) if learn else encoder
         self._encode_option = lru_cache(maxsize=4096)(self._encode_start)
         self._tasks = Tasks()
         self._trainer = Trainer(self._tasks, shelf or MemoryShelf(), encoder.fingerprint) if learn else None
