@@ -39,8 +39,9 @@ def _questions(name: str, count: int, model: str = "sure", **options) -> Scenari
     return Scenario(name, "/v1/systemone", {"model": model, "state": _text(600), "questions": questions}, **options)
 
 
-def _responses(name: str, model: str, **options) -> Scenario:
-    return Scenario(name, "/v1/responses", {"model": model, "input": _text(950)}, **options)
+def _responses(name: str, model: str, stream: bool = False, **options) -> Scenario:
+    body = {"model": model, "input": _text(950)} | ({"stream": True} if stream else {})
+    return Scenario(name, "/v1/responses", body, **options)
 
 
 SCENARIOS = [
@@ -65,6 +66,7 @@ SCENARIOS = [
     ),
     _responses("responses", "sure", peers=("portkey", "litellm", "nginx")),
     _responses("responses, escalated", "unsure", outcome="escalated"),
+    _responses("responses, streamed", "sure", stream=True),
     _questions("1 question", 1),
     _questions("20 questions", 20, peers=("nginx",)),
     _questions("400 questions", 400),

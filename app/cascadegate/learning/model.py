@@ -20,9 +20,9 @@ NOISE = 0.15
 HUMAN_NOISE = 0.02
 
 # The weights of `Model._signals`. With few labels, the question's own texts still count for most.
-PRIOR = np.array([1.0, 1.0, 0.0, 0.0, 0.7, 0.0, 0.0, 0.0])
-SPREAD = np.array([3.0, 3.0, 3.0, 3.0, 0.5, 0.5, 2.0, 2.0])
-FLOOR = np.array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, -np.inf, -np.inf])
+PRIOR = np.array([1.0, 1.0, 0.0, 0.0, 0.7, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0])
+SPREAD = np.array([3.0, 3.0, 3.0, 3.0, 0.5, 0.5, 2.0, 2.0, 3.0, 3.0, 1.0])
+FLOOR = np.array([0.0] * 6 + [-np.inf] * 5)
 """Leaving an example out makes its own label rarer, and a negative weight would learn to exploit that."""
 BLEND_CELLS = 150_000
 """Examples times options that the blend is fitted on. So few weights need no more."""
@@ -109,4 +109,8 @@ class Model:
         signals[..., 5] = self._frequencies
         signals[..., 6] = fitted * familiarity
         signals[..., 7] = nearness.nearest * familiarity
+        # An option with few examples is fitted weakly, and its own text then says more.
+        signals[..., 8] = nearness.scarcity
+        signals[..., 9] = nearness.scarcity * fitted
+        signals[..., 10] = nearness.scarcity * signals[..., 4]
         return signals

@@ -16,6 +16,8 @@ class Nearness(NamedTuple):
     """Per option, the cosine with its nearest example."""
     typical: Floats
     """Per option, the cosine with the mean of its examples."""
+    scarcity: Floats
+    """Per option, 1 if it has one example, and towards 0 with more."""
     closest: Floats
     """The largest cosine with any example, as the encoder gave them."""
 
@@ -32,6 +34,7 @@ class Neighbours:
         self._radii, self._along_centre = np.linalg.norm(vectors - centre, axis=1), vectors @ centre
         self.directions = unit(vectors - centre)
         self._starts = np.searchsorted(labels, np.arange(labels[-1] + 1))
+        self._counts = np.bincount(labels).astype(np.float32)
         self._sums = np.add.reduceat(self.directions, self._starts)
         self._squared_sums = np.square(self._sums).sum(axis=1)
 
@@ -42,7 +45,8 @@ class Neighbours:
         directions = offsets / np.maximum(radii, 1e-12)[:, None]
         cosines = directions @ self.directions.T
         typical = directions @ self._sums.T / np.sqrt(self._squared_sums + 1e-6)
-        return cosines, Nearness(self._nearest(cosines), typical, self._closest(cosines, radii, offsets @ self._centre))
+        closest = self._closest(cosines, radii, offsets @ self._centre)
+        return cosines, Nearness(self._nearest(cosines), typical, self._counts[None] ** -0.5, closest)
 
     def hold_out(self, rows: Integers) -> Nearness:
         """How each of these examples lies among the others."""
@@ -56,7 +60,8 @@ class Neighbours:
         own = np.arange(len(self._sums)) == self._labels[rows, None]
         typical = (products - own) / np.sqrt(np.maximum(self._squared_sums + own * (1 - 2 * products), 1e-6))
         along_centre = self._along_centre[rows] - self._centre @ self._centre
-        return Nearness(self._nearest(cosines), typical, self._closest(cosines, self._radii[rows], along_centre))
+        closest = self._closest(cosines, self._radii[rows], along_centre)
+        return Nearness(self._nearest(cosines), typical, np.maximum(self._counts - own, 1) ** -0.5, closest)
 
     def _nearest(self, cosines: Floats) -> Floats:
         return np.maximum.reduceat(cosines, self._starts, axis=1)
