@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import logging
 import signal
 import socket
@@ -80,10 +81,9 @@ async def _serve(source: ConfigSource, history: Sequence[Settings], sockets: lis
                 application.reconfigure(later)
         if hasattr(signal, "SIGHUP"):
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, _reload, source, application)
-        # Start-up's objects never die, and a request's are freed by their reference counts.
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 50)
+        collector = asyncio.create_task(_collect_garbage())
         await _Server(server_config(application, history[0])).serve(sockets)
+        collector.cancel()
 
 
 def server_config(application: Application, settings: Settings) -> uvicorn.Config:
@@ -112,6 +112,15 @@ def _reload(source: ConfigSource, application: Application) -> None:
     else:
         cascade.metrics.reloads("applied").inc()
         logger.info("The config is reloaded.")
+
+
+async def _collect_garbage() -> None:
+    """By the clock. Python's own trigger fires on each wave of requests, which reference counts will free anyway."""
+    gc.freeze()
+    gc.set_threshold(500_000)
+    for generation in itertools.cycle([1] * 59 + [2]):
+        await asyncio.sleep(2)
+        gc.collect(generation)
 
 
 async def _housekeeping(cascade: Cascade) -> None:
