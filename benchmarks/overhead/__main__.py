@@ -1,4 +1,5 @@
 import argparse
+import itertools
 import json
 import os
 import resource
@@ -11,7 +12,7 @@ import urllib.error
 import urllib.request
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from benchmarks.overhead import load, report
@@ -19,8 +20,6 @@ from benchmarks.overhead.proxies import PROXIES, Launch
 from benchmarks.overhead.scenarios import SCENARIOS, Scenario
 
 _HEADERS = {"content-type": "application/json", "authorization": "Bearer benchmark"}
-_WARM_UP = 10
-"""Seconds before the first scenario, which Node needs in order to compile its hot code."""
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -76,50 +75,56 @@ def _settle(pid: int) -> None:
             return
 
 
-def _benchmark(name: str, scenarios: list[Scenario], stub: str, seconds: int, folder: Path) -> report.Run:
-    port = _free_port()
-    launch, url = PROXIES[name](port, stub, folder), f"http://127.0.0.1:{port}"
-    # The first start compiles bytecode and creates a store, so the second is the one that is timed.
-    with _running(launch, url, folder):
-        pass
-    with _running(launch, url, folder) as (pid, start_seconds):
-        _settle(pid)
-        run = report.Run(start_seconds, load.resident_mb(pid))
-        for scenario in scenarios:
-            print(f"{name}: {scenario.name}", file=sys.stderr)
-            for duration in (
-                _WARM_UP if scenario is scenarios[0] else 1,
-                seconds * (2 if scenario.paced or scenario.connections > 100 else 1),
-            ):
-                run.results[scenario.name] = load.measure(
-                    scenario, url, pid, _HEADERS | launch.headers, duration, folder
-                )
-                _settle(pid)
-            if name == report.OURS and (outcome := _usual_outcome(scenario, url)) != scenario.outcome:
-                raise SystemExit(f"{scenario.name}: the outcome was {outcome}, not {scenario.outcome}")
-    return run
+class _Contender:
+    """One proxy, which runs from the first round to the last."""
+
+    def __init__(self, name: str, stub: str, stack: ExitStack) -> None:
+        self.name, port = name, _free_port()
+        self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self._launch, self._url = PROXIES[name](port, stub, self._folder), f"http://127.0.0.1:{port}"
+        # The first start compiles bytecode and creates a store, so the second is the one that is timed.
+        with _running(self._launch, self._url, self._folder):
+            pass
+        self._pid, start_seconds = stack.enter_context(_running(self._launch, self._url, self._folder))
+        _settle(self._pid)
+        self.run = report.Run(start_seconds, load.resident_mb(self._pid))
+
+    def measure(self, scenario: Scenario, seconds: int) -> None:
+        if warm_up := self._launch.warm_up or int(scenario.name not in self.run.rounds):
+            self._load(scenario, warm_up)
+        if self.name == report.OURS and (outcome := _usual_outcome(scenario, self._url)) != scenario.outcome:
+            raise SystemExit(f"{scenario.name}: the outcome was {outcome}, not {scenario.outcome}")
+        slow = scenario.paced or scenario.connections > 100
+        self.run.rounds.setdefault(scenario.name, []).append(self._load(scenario, seconds * (2 if slow else 1)))
+
+    def _load(self, scenario: Scenario, seconds: int) -> load.Result | None:
+        result = load.measure(scenario, self._url, self._pid, _HEADERS | self._launch.headers, seconds, self._folder)
+        _settle(self._pid)
+        return result
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.overhead")
     parser.add_argument("--proxies", nargs="+", choices=PROXIES, default=list(PROXIES))
     parser.add_argument("--scenarios", nargs="+", choices=[one.name for one in SCENARIOS], metavar="NAME")
-    parser.add_argument("--seconds", type=int, default=6, help="of load for each figure")
+    parser.add_argument("--seconds", type=int, default=3, help="of load in each round")
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median counts")
     options = parser.parse_args()
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (min(16_384, limit := resource.getrlimit(resource.RLIMIT_NOFILE)[1]), limit)
     )
     chosen = [one for one in SCENARIOS if one.name in (options.scenarios or [one.name])]
-    port, runs = _free_port(), {}
-    stub, stub_url = (
-        Launch([sys.executable, Path(__file__).with_name("stub.py"), str(port)]),
-        f"http://127.0.0.1:{port}",
-    )
-    with tempfile.TemporaryDirectory() as stub_folder, _running(stub, stub_url, Path(stub_folder)):
-        for name in options.proxies:
-            with tempfile.TemporaryDirectory() as folder:
-                scenarios = [one for one in chosen if name == report.OURS or name in one.peers]
-                runs[name] = _benchmark(name, scenarios, stub_url, options.seconds, Path(folder))
+    port = _free_port()
+    stub, url = Launch([sys.executable, Path(__file__).with_name("stub.py"), str(port)]), f"http://127.0.0.1:{port}"
+    with ExitStack() as stack:
+        stack.enter_context(_running(stub, url, Path(stack.enter_context(tempfile.TemporaryDirectory()))))
+        contenders = [_Contender(name, url, stack) for name in options.proxies]
+        # A shared machine's speed drifts, so the figures of one ratio are taken close together, and several times.
+        for number, scenario, contender in itertools.product(range(options.rounds), chosen, contenders):
+            if contender.name in (report.OURS, *scenario.peers):
+                print(f"Round {number + 1}, {scenario.name}: {contender.name}", file=sys.stderr)
+                contender.measure(scenario, options.seconds)
+    runs = {contender.name: contender.run for contender in contenders}
     print(report.figures(runs), report.targets(runs), sep="\n")
 
 

@@ -64,5 +64,6 @@ def measure(
     requests, duration, p50, p99, errors = map(int, output.splitlines()[-1].split())
     if requests <= errors:
         return None
-    units = requests * (CHUNKS if scenario.paced else 1)
+    # The requests in flight at the end are half done on average, which matters for a slow proxy in a short run.
+    units = (requests + min(scenario.connections, requests) / 2) * (CHUNKS if scenario.paced else 1)
     return Result(spent / units * 1e6, requests / duration * 1e6, p50 / 1000, p99 / 1000, errors)

@@ -19,6 +19,8 @@ class Launch:
     command: list[str | Path]
     env: dict[str, str] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
+    warm_up: int = 0
+    """Seconds of load before every figure. Node is slow until it has compiled its hot code, and again after a rest."""
 
 
 def _write(path: Path, content: str | dict) -> Path:
@@ -58,7 +60,8 @@ def portkey(port: int, stub: str, folder: Path) -> Launch:
     """
     server = PEERS / "node_modules/@portkey-ai/gateway/build/start-server.js"
     command = ["node", "--require", _write(folder / "listen.cjs", loopback), server, f"--port={port}", "--headless"]
-    return Launch(command, headers={"x-portkey-provider": "openai", "x-portkey-custom-host": f"{stub}/local/v1"})
+    headers = {"x-portkey-provider": "openai", "x-portkey-custom-host": f"{stub}/local/v1"}
+    return Launch(command, headers=headers, warm_up=8)
 
 
 def litellm(port: int, stub: str, folder: Path) -> Launch:

@@ -1,7 +1,7 @@
 """The figures as Markdown, and the targets as ratios within the run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from benchmarks.overhead.load import Result
 
@@ -12,7 +12,17 @@ OURS = "cascadegate"
 class Run:
     start_seconds: float = 0.0
     idle_mb: float = 0.0
-    results: dict[str, Result | None] = field(default_factory=dict)
+    rounds: dict[str, list[Result | None]] = field(default_factory=dict)
+
+    @property
+    def results(self) -> dict[str, Result | None]:
+        """By scenario, the round with the median CPU, and the errors of all rounds."""
+        found = {}
+        for scenario, rounds in self.rounds.items():
+            ranked = sorted(filter(None, rounds), key=lambda one: one.cpu_us)
+            errors = sum(one.errors for one in ranked)
+            found[scenario] = replace(ranked[len(ranked) // 2], errors=errors) if ranked else None
+        return found
 
 
 def _table(*rows: list[str]) -> str:

@@ -46,12 +46,13 @@ def _responses(name: str, model: str, stream: bool = False, **options) -> Scenar
 
 SCENARIOS = [
     _chat("chat 1 KB", peers=PEERS),
+    _chat("chat, budget", "budget"),
+    _questions("20 questions", 20, peers=("nginx",)),
     _chat("chat 100 KB", size=100_000, peers=PEERS),
     _chat("chat 1 MB", size=1_000_000, connections=16, peers=("portkey", "litellm", "nginx")),
     _chat("chat, 1 connection", connections=1, peers=PEERS),
     _chat("chat, 1,000 connections, 200 ms", "slow", connections=1000, peers=PEERS),
     _chat("chat, escalated", "unsure", outcome="escalated"),
-    _chat("chat, budget", "budget"),
     _chat("chat, 10th route", "route-10"),
     _chat("chat, 100th route", "route-100"),
     _chat("chat, streamed", stream=True, peers=PEERS),
@@ -68,7 +69,6 @@ SCENARIOS = [
     _responses("responses, escalated", "unsure", outcome="escalated"),
     _responses("responses, streamed", "sure", stream=True),
     _questions("1 question", 1),
-    _questions("20 questions", 20, peers=("nginx",)),
     _questions("400 questions", 400),
     _questions("20 questions, escalated", 20, "unsure", outcome="escalated"),
     _questions("20 choices and scores, budget", 20, "budget"),
