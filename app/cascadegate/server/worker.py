@@ -118,7 +118,7 @@ async def _collect_garbage() -> None:
     """By the clock. Python's own trigger fires on each wave of requests, which reference counts will free anyway."""
     gc.freeze()
     gc.set_threshold(500_000)
-    for generation in itertools.cycle([1] * 59 + [2]):
+    for generation in itertools.cycle([1] * 9 + [2]):
         await asyncio.sleep(2)
         gc.collect(generation)
 
