@@ -121,13 +121,11 @@ async def test_the_second_listener_has_only_metrics_and_health(tmp_path, local, 
         as_command(two_rungs("chat", local, flagship), tmp_path, "--metrics-port", str(port)),
         aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers={"host": "10.0.0.7:9400"}) as http,
     ):
-        for status, paths in {
-            200: ("/metrics", "/healthz", "/readyz"),
-            404: ("/", "/v1/models", "/v1/responses"),
-        }.items():
-            for path in paths:
-                async with http.get(path) as response:
-                    assert response.status == status, path
+        statuses = []
+        for path in ("/metrics", "/healthz", "/readyz", "/", "/v1/models", "/v1/chat/completions"):
+            async with http.get(path) as response:
+                statuses.append(response.status)
+        assert statuses == [200] * 3 + [404] * 3
 
 
 @pytest.mark.parametrize(("reply", "code", "finding"), [({"data": []}, 0, "ok"), (Status(404), 1, "FAILED")])

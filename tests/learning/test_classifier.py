@@ -5,6 +5,7 @@ import pytest
 
 from cascadegate.learning.classifier import Classifier
 from cascadegate.learning.model import Model
+from cascadegate.learning.spelling import WithSpelling
 from cascadegate.learning.subject import Subject
 from cascadegate.learning.tasks import MOST_TASKS, Task, Tasks
 from tests.learning.conftest import Start
@@ -55,10 +56,9 @@ def test_a_state_that_cannot_be_read_whole_is_doubted_and_teaches_nothing(start:
     assert prediction.probabilities == pytest.approx([1 / 3] * 3)
 
 
-def test_a_learner_starts_from_the_questions_own_texts(start: Start, zero_shot: Classifier) -> None:
-    prediction = ask(start(), "green")
-    assert prediction.probabilities == pytest.approx(ask(zero_shot, "green").probabilities, abs=1e-3)
-    assert prediction.doubt is None
+def test_a_learner_starts_from_the_questions_own_texts(start: Start) -> None:
+    prediction, zero_shot = ask(start(), "green"), Classifier(WithSpelling(WordEncoder()), learn=False)
+    assert (prediction.probabilities, prediction.doubt) == (ask(zero_shot, "green").probabilities, None)
 
 
 @pytest.mark.parametrize("human", [False, True])
