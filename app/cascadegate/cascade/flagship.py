@@ -48,7 +48,8 @@ class Flagship:
         assert self._early
         if self._early.exception() or (reply := self._early.result()).failure:
             return False
-        return bool(reply.stream) or not any(await self._failures(items, self._read(items, reply), deadline))
+        checked = bool(self._visit.route.gate.checks)
+        return not (checked and any(await self._failures(items, self._read(items, reply), deadline)))
 
     async def abandon(self) -> None:
         """Ends a call that was started early and then not needed, and waits until it has been paid for."""

@@ -33,7 +33,7 @@ class Assembler(ABC):
 
 
 class Stream:
-    """A backend's events: handed on as they come, and assembled in batches, which takes far less CPU."""
+    """A backend's events: handed on as they come, and assembled in batches, which takes less CPU."""
 
     def __init__(self, read: Callable[[], Awaitable[bytes]], close: Callable[[], None], assembler: Assembler) -> None:
         self.on_close = [close]
